@@ -1,0 +1,1 @@
+"""A local voice agent: speech in, tools, speech out."""

@@ -1,0 +1,3 @@
+from boltvoice.cli import main
+
+main()

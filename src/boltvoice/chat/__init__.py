@@ -1,0 +1,1 @@
+"""Messages, events and dialects. Nothing here does I/O."""

@@ -1,0 +1,107 @@
+"""The contract of a prompt format: render it, parse what comes back, and constrain that with a grammar."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from boltvoice.chat.messages import Prompt, Schema, ToolSpec
+from boltvoice.chat.output import Parsed
+
+
+@dataclass(frozen=True, slots=True)
+class Control:
+    """A control token, by its spelling. Plain text that is spelled the same stays plain text."""
+
+    token: str
+
+
+Segment = Control | str
+TokenId = Callable[[str], int]
+
+
+def spell(segments: Sequence[Segment]) -> str:
+    """The segments as one string, for people to read. Never tokenize the result."""
+    return "".join(segment.token if isinstance(segment, Control) else segment for segment in segments)
+
+
+@dataclass(frozen=True, slots=True)
+class Rendered:
+    segments: tuple[Segment, ...]
+    starts_in_thought: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Constraint:
+    """What the model may write once it has finished thinking.
+
+    With `schema`, the reply is one JSON value of that shape and there are no calls. To force one tool, list
+    it alone and set `calls` to "required".
+    """
+
+    tools: tuple[ToolSpec, ...] = ()
+    calls: Literal["auto", "none", "required"] = "auto"
+    parallel: bool = True
+    schema: Schema | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Grammar:
+    """A GBNF grammar. With a `trigger` it sleeps until the model writes that, and then starts with it."""
+
+    text: str
+    trigger: Segment | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Shortcut:
+    """Output that the grammar leaves no choice about, which is quicker to read than to generate.
+
+    `grammar` governs what follows `forced`. If it is None, nothing can follow and the output is complete.
+    """
+
+    forced: tuple[Segment, ...]
+    grammar: Grammar | None
+
+
+class Parser(Protocol):
+    """Reads one generation, with control tokens spelled out, however it is split."""
+
+    @property
+    def in_thought(self) -> bool: ...
+
+    def feed(self, text: str) -> list[Parsed]: ...
+
+    def finish(self) -> list[Parsed]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Sampling:
+    temperature: float
+    top_p: float = 1.0
+    top_k: int = 0
+
+
+class Dialect(Protocol):
+    name: str
+    sampling: Sampling
+    """What the model's publisher recommends."""
+    stop_tokens: tuple[Control, ...]
+    end_of_thought: tuple[Segment, ...]
+    """What closes a thought. Empty for a model that has no thinking mode."""
+
+    def render(self, prompt: Prompt, *, unfinished: bool = False) -> Rendered:
+        """The prompt, up to where the model starts to write.
+
+        With `unfinished`, the last message is a user's that is still being spoken, and the result ends
+        right after its text.
+        """
+
+    def parser(self, tools: Sequence[ToolSpec], *, starts_in_thought: bool = False) -> Parser: ...
+
+    def grammar(
+        self, constraint: Constraint, token_id: TokenId, *, may_think: bool = False, in_thought: bool = False
+    ) -> Grammar | None:
+        """The grammar that holds the output to `constraint`, or None if anything goes."""
+
+    def shortcut(self, output: str, constraint: Constraint, token_id: TokenId) -> Shortcut | None:
+        """What must come after `output`, when that is several tokens long. Called after every token."""

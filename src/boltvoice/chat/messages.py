@@ -1,0 +1,50 @@
+"""What a model is shown: messages, tools, and the switches of a prompt."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Role = Literal["system", "user", "assistant", "tool"]
+Schema = Mapping[str, Any]
+
+TOOL_UPDATE = "TOOL UPDATE:"
+CURRENT_STATE = "CURRENT STATE"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    """A tool as the model sees it. `parameters` is a JSON Schema for an object."""
+
+    name: str
+    description: str
+    parameters: Schema
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """A call that the model wrote. `repaired` means that its syntax was wrong and could be mended."""
+
+    id: str
+    name: str
+    arguments: Mapping[str, Any]
+    repaired: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Role
+    content: str = ""
+    reasoning: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """Everything that decides which tokens the model reads."""
+
+    messages: tuple[Message, ...]
+    tools: tuple[ToolSpec, ...] = ()
+    thinking: bool = False
+    conversational: bool = False
+    preserve_thinking: bool = False

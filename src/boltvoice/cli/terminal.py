@@ -1,0 +1,35 @@
+"""Writing to the terminal. Results go to standard output, and everything else to standard error."""
+
+import io
+import json
+import logging
+import sys
+
+import typer
+
+
+class _Notices(logging.Handler):
+    """Shows the library's log: a warning is a prominent line, and progress a plain one."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prominent = record.levelno >= logging.WARNING
+        typer.secho(record.getMessage(), err=True, fg="yellow" if prominent else None, bold=prominent)
+
+
+def prepare_terminal() -> None:
+    """Show notices, and make pipes UTF-8 whatever the system's default encoding is."""
+    for stream, encoding in ((sys.stdin, "utf-8-sig"), (sys.stdout, "utf-8"), (sys.stderr, "utf-8")):
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding=encoding, errors="replace")
+    logger = logging.getLogger("boltvoice")
+    logger.handlers = [_Notices()]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+
+
+def show_error(message: str) -> None:
+    typer.secho(f"Error: {message}", err=True, fg="red")
+
+
+def show_json(value: object) -> None:
+    print(json.dumps(value, ensure_ascii=False), flush=True)

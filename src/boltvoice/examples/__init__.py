@@ -1,0 +1,1 @@
+"""The bundled agents. `boltvoice init NAME` copies one to start from."""

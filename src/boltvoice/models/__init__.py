@@ -1,0 +1,1 @@
+"""Model files: finding, fetching, reading and writing them."""

@@ -1,0 +1,54 @@
+"""Limits and places. Both are read from the environment when asked for."""
+
+import os
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import platformdirs
+
+from boltvoice.errors import InputError
+
+DEFAULT_CONTEXT = 8192
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """Each field is set by `BOLTVOICE_MAX_<FIELD>`, such as `BOLTVOICE_MAX_TOOL_ROUNDS=12`."""
+
+    context: int = 65_536
+    utterance_seconds: int = 120
+    json_depth: int = 64
+    tools: int = 128
+    tool_rounds: int = 8
+    tool_result_bytes: int = 32_000
+    prefix_cache_bytes: int = 2_000_000_000
+
+
+def limits() -> Limits:
+    """The limits in force."""
+    chosen = {}
+    for field in fields(Limits):
+        variable = f"BOLTVOICE_MAX_{field.name.upper()}"
+        if text := os.environ.get(variable, "").strip():
+            if not text.isdecimal() or int(text) == 0:
+                raise InputError(f"{variable} is {text!r}. Set it to a whole number above zero.")
+            chosen[field.name] = int(text)
+    return Limits(**chosen)
+
+
+def cache_dir() -> Path:
+    """Where everything that can be fetched or computed again is kept."""
+    return _home() or platformdirs.user_cache_path("boltvoice", appauthor=False)
+
+
+def models_dir() -> Path:
+    return cache_dir() / "models"
+
+
+def prefixes_dir() -> Path:
+    return cache_dir() / "prefixes"
+
+
+def _home() -> Path | None:
+    home = os.environ.get("BOLTVOICE_HOME")
+    return Path(home).expanduser().absolute() if home else None

@@ -1,0 +1,1 @@
+"""Audio, speech detection, recognition, speakable text and synthesis."""

@@ -1,0 +1,1 @@
+"""Spoken conversations: who has the floor, and how soon the reply sounds."""
