@@ -1,0 +1,137 @@
+"""Getting a file from the hub once, and using it offline from then on."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import quote
+
+from boltvoice import settings
+from boltvoice.errors import ModelUnavailableError
+from boltvoice.models import hub
+from boltvoice.models.files import locked, move_into_place, require_disk, scratch_path
+from boltvoice.models.hub import HubFile, HubUnreachableError
+from boltvoice.models.progress import progress
+from boltvoice.models.stores import find_elsewhere
+
+logger = logging.getLogger(__name__)
+
+_RETRY_PAUSES_SECONDS = (0.5, 2.0, 5.0)
+
+
+def fetch(
+    repo: str,
+    filename: str,
+    *,
+    revision: str | None = None,
+    size: int | None = None,
+    sha256: str | None = None,
+) -> Path:
+    """The path of a hub file, downloaded unless it is on this machine. It may be another program's: only read it.
+
+    Raises `ModelUnavailableError` if the hub is out of reach or refuses, and `DiskFullError` before
+    downloading what would not fit.
+    """
+    return fetch_file(HubFile(repo, filename, revision, size, sha256))
+
+
+def fetch_file(file: HubFile) -> Path:
+    if found := find(file):
+        return found
+    offer = hub.describe(file)
+    file = replace(file, size=file.size or offer.size, sha256=file.sha256 or offer.sha256)
+    target = _target(file)
+    with locked(target):
+        if found := find(file):
+            if found != target and file.sha256:
+                # The hash is what finds it in the other store, and the next run may be offline.
+                scratch_path(target, "sha256").write_text(file.sha256, encoding="ascii")
+            return found
+        _download(file, offer.etag, target)
+    return target
+
+
+def find(file: HubFile) -> Path | None:
+    """Where a file is on this machine, if anywhere. Never uses the network."""
+    target = _target(file)
+    if target.is_file() and file.size in (None, target.stat().st_size):
+        return target
+    with suppress(OSError, ValueError):
+        file = replace(file, sha256=file.sha256 or scratch_path(target, "sha256").read_text(encoding="ascii"))
+    return find_elsewhere(file)
+
+
+def discard(path: Path) -> None:
+    """Delete a fetched file that is no longer needed, unless it belongs to another program."""
+    if path.is_relative_to(settings.models_dir()):
+        with suppress(OSError):
+            path.unlink()
+            path.parent.rmdir()
+
+
+def repo_folder(repo: str, revision: str | None = None) -> Path:
+    """Where our own downloads from a repository are kept."""
+    name = repo.replace("/", "--")
+    return settings.models_dir() / (f"{name}@{quote(revision, safe='')[:12]}" if revision else name)
+
+
+def _target(file: HubFile) -> Path:
+    return repo_folder(file.repo, file.revision) / file.filename
+
+
+def _download(file: HubFile, etag: str, target: Path) -> None:
+    # Named for the content, so that bytes of one upload are never continued with those of the next.
+    partial = scratch_path(target, f"{hashlib.sha256(etag.encode()).hexdigest()[:8]}.partial")
+    for stale in target.parent.glob(".*.partial"):
+        if stale.name.rsplit(".", 2)[0] == f".{target.name}" and (stale != partial or not etag):
+            stale.unlink()
+    require_disk(target, (file.size or 0) - _length(partial))
+    with progress(f"Downloading {file.repo}/{file.filename}", file.size or 0) as show:
+        _transfer_patiently(file, partial, show)
+    if not _matches(file, partial):
+        partial.unlink()
+        raise ModelUnavailableError(
+            f"{file.filename} from {file.repo} arrived damaged and was deleted. Try again."
+        )
+    move_into_place(partial, target)
+
+
+def _transfer_patiently(file: HubFile, partial: Path, show: Callable[[int], None]) -> None:
+    """Carry on after each broken connection, until several in a row have got no further."""
+    pauses, furthest = iter(_RETRY_PAUSES_SECONDS), _length(partial)
+    while True:
+        try:
+            return _transfer(file, partial, show)
+        except HubUnreachableError as error:
+            if _length(partial) > furthest:
+                pauses, furthest = iter(_RETRY_PAUSES_SECONDS), _length(partial)
+            if (pause := next(pauses, None)) is None:
+                raise HubUnreachableError(
+                    f"The download of {file.filename} from {file.repo} broke off. "
+                    "Check the network and run this again: it will resume."
+                ) from error
+            logger.debug("Retrying after: %s", error)
+            time.sleep(pause)
+
+
+def _transfer(file: HubFile, partial: Path, show: Callable[[int], None]) -> None:
+    if file.size and _length(partial) >= file.size:
+        return
+    with hub.stream(file, _length(partial)) as (start, chunks), partial.open("ab" if start else "wb") as out:
+        for chunk in chunks:
+            out.write(chunk)
+            show(out.tell())
+
+
+def _matches(file: HubFile, path: Path) -> bool:
+    if file.size not in (None, _length(path)):
+        return False
+    with path.open("rb") as stream:
+        return file.sha256 is None or hashlib.file_digest(stream, "sha256").hexdigest() == file.sha256
+
+
+def _length(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0

@@ -1,0 +1,118 @@
+"""Writing large files safely: one process at a time, with room on the disk, and whole or not at all."""
+
+import errno
+import logging
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from boltvoice import settings
+from boltvoice.errors import BoltvoiceError
+
+logger = logging.getLogger(__name__)
+
+
+class DiskFullError(BoltvoiceError):
+    """There is too little room on the disk."""
+
+
+def format_size(size: int) -> str:
+    for unit, scale, digits in (("GB", 10**9, 1), ("MB", 10**6, 0), ("kB", 10**3, 0)):
+        if size >= scale:
+            return f"{size / scale:.{digits}f} {unit}"
+    return f"{size} bytes"
+
+
+def require_disk(target: Path, needs_bytes: int) -> None:
+    """Refuse unless the disk that will hold `target` has `needs_bytes` free."""
+    free = shutil.disk_usage(next(folder for folder in target.absolute().parents if folder.exists())).free
+    if needs_bytes > free:
+        raise DiskFullError(
+            f"{target.name} needs {format_size(needs_bytes)} of disk and {format_size(free)} is free. "
+            + _advice(target)
+        )
+
+
+def scratch_path(target: Path, purpose: str) -> Path:
+    """A hidden neighbour of `target`: on the same disk, so that it can be renamed into place."""
+    return target.with_name(f".{target.name}.{purpose}")
+
+
+def remove(path: Path) -> None:
+    """Delete a file or a folder, if it is there. A link is deleted, never followed."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def move_into_place(finished: Path, target: Path) -> None:
+    """Rename, once the data is on the disk, so that a power cut cannot leave a hollow `target`."""
+    for file in (path for path in (finished, *finished.rglob("*")) if path.is_file()):
+        with file.open("r+b") as stream:
+            os.fsync(stream.fileno())
+    if finished.is_dir():
+        remove(target)
+    finished.replace(target)
+
+
+@contextmanager
+def locked(target: Path) -> Iterator[None]:
+    """Hold the right to write `target`, waiting for any other process that has it."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(scratch_path(target, "lock"))
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        logger.info("Waiting for another process that is preparing %s.", target.name)
+        lock.acquire()
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise DiskFullError(f"The disk filled up while writing {target.name}. {_advice(target)}") from error
+    finally:
+        # Deleted while still held: filelock sees that a lock it waited for is gone, and makes a new one.
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
+        lock.release()
+
+
+@contextmanager
+def building(target: Path, *, needs_bytes: int = 0) -> Iterator[Path]:
+    """Yield a path at which to make a file or folder. It replaces `target` only if the block succeeds."""
+    with locked(target), _staged(target, needs_bytes) as temporary:
+        yield temporary
+
+
+def build_once(target: Path, make: Callable[[Path], None], *, needs_bytes: int = 0) -> Path:
+    """Return `target`, first calling `make` as `building` would unless some process already has."""
+    if not target.exists():
+        with locked(target):
+            if not target.exists():
+                with _staged(target, needs_bytes) as temporary:
+                    make(temporary)
+    return target
+
+
+@contextmanager
+def _staged(target: Path, needs_bytes: int) -> Iterator[Path]:
+    temporary = scratch_path(target, "partial")
+    remove(temporary)  # Left by a process that was killed.
+    require_disk(target, needs_bytes)
+    try:
+        yield temporary
+        move_into_place(temporary, target)
+    finally:
+        remove(temporary)
+
+
+def _advice(target: Path) -> str:
+    if target.absolute().is_relative_to(settings.cache_dir()):
+        return "Free some space, or set BOLTVOICE_HOME."
+    return "Free some space, or choose another place."
