@@ -22,6 +22,8 @@ class Limits:
     tool_rounds: int = 8
     tool_result_bytes: int = 32_000
     prefix_cache_bytes: int = 2_000_000_000
+    approval_seconds: int = 300
+    stall_seconds: int = 120
 
 
 def limits() -> Limits:

@@ -1,0 +1,74 @@
+"""llama.cpp's own HTTP routes, which take token ids."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
+from typing import Any, Literal
+
+import httpx
+
+from boltvoice.errors import EngineError
+from boltvoice.settings import limits
+
+
+class EngineLostError(EngineError):
+    """The server died or stalled. A restart may help."""
+
+
+class LlamaClient:
+    def __init__(self, http: httpx.AsyncClient) -> None:
+        self._http = http
+        self._stall_seconds = limits().stall_seconds
+
+    async def complete(
+        self, slot: int, tokens: Sequence[int], options: Mapping[str, object]
+    ) -> AsyncGenerator[dict[str, Any], None]:
+        """Stream a message for each token generated, then one with `stop` set."""
+        body = {"prompt": tokens, "id_slot": slot, "stream": True, "return_progress": True, **options}
+        request = self._http.build_request("POST", "/completion", json=body)
+        async with self._watched():
+            response = await self._http.send(request, stream=True)
+        try:
+            lines = response.aiter_lines()
+            while True:
+                async with self._watched():
+                    message = await _next_message(lines)
+                if "error" in message:
+                    raise EngineError(f"llama.cpp refused the request: {message['error'].get('message')}")
+                if "prompt_progress" not in message:
+                    yield message
+                if message.get("stop"):
+                    return
+        finally:
+            await response.aclose()
+
+    async def read(self, slot: int, tokens: Sequence[int]) -> int:
+        """Bring the slot to hold `tokens`. Returns how many of them had to be read."""
+        messages = [message async for message in self.complete(slot, tokens, {"n_predict": 0, "top_k": 1})]
+        return int(messages[-1]["timings"]["prompt_n"])
+
+    async def transfer(self, slot: int, action: Literal["save", "restore"], filename: str) -> bool:
+        """Move a slot's cache to or from a file in the server's folder. Returns whether that worked."""
+        async with self._watched():
+            response = await self._http.post(
+                f"/slots/{slot}", params={"action": action}, json={"filename": filename}
+            )
+        return response.is_success
+
+    @contextlib.asynccontextmanager
+    async def _watched(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(self._stall_seconds):
+                yield
+        except TimeoutError:
+            raise EngineLostError(f"llama.cpp gave no sign of life for {self._stall_seconds} s.") from None
+        except httpx.TransportError as error:
+            raise EngineLostError("llama.cpp stopped unexpectedly. It may have run out of memory.") from error
+
+
+async def _next_message(lines: AsyncIterator[str]) -> dict[str, Any]:
+    async for line in lines:
+        if (payload := line.removeprefix("data: ")).startswith("{"):
+            return dict(json.loads(payload))
+    raise httpx.ReadError("The stream ended early.")

@@ -1,0 +1,190 @@
+"""Starting, watching and stopping llama.cpp's server in a child process."""
+
+import asyncio
+import contextlib
+import importlib.metadata
+import json
+import logging
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections import deque
+from pathlib import Path
+from typing import IO
+
+import httpx
+import psutil
+
+from boltvoice.engine import child
+from boltvoice.engine.options import ServerOptions, switches
+from boltvoice.errors import EngineError, InputError
+
+logger = logging.getLogger(__name__)
+
+_START_SECONDS = 600
+_ILLEGAL_INSTRUCTION = {-signal.SIGILL, 128 + signal.SIGILL, 0xC000001D}
+_GPU_ADVICE = (
+    "This machine has an NVIDIA GPU that the installed llama.cpp cannot use. To use it: pip install "
+    "xllamacpp --force-reinstall --no-deps "
+    "--index-url https://xorbitsai.github.io/xllamacpp/whl/cu128"
+)
+
+
+class ServerProcess:
+    """The server on a loopback port with a random key. `http` reaches it, also after a restart."""
+
+    def __init__(self, options: ServerOptions, slot_files: Path) -> None:
+        self.options = options
+        self._slot_files = slot_files
+        self._program = _find_program(options.program) if options.program else None
+        self._key = secrets.token_urlsafe(32)
+        self._process: subprocess.Popen[bytes] | None = None
+        self._family: list[psutil.Process] = []
+        self._log: deque[str] = deque(maxlen=40)
+        self.http = httpx.AsyncClient(
+            headers={"Authorization": f"Bearer {self._key}"},
+            timeout=None,
+            trust_env=False,
+            verify=False,  # It is plain HTTP, and loading certificates takes time.
+            # The server closes idle connections, and a request that met one would look like a crash.
+            limits=httpx.Limits(max_keepalive_connections=0),
+        )
+
+    @property
+    def pid(self) -> int:
+        assert self._process is not None
+        return self._process.pid
+
+    @property
+    def build(self) -> str:
+        """Changes whenever llama.cpp does."""
+        if self._program is None:
+            return f"xllamacpp {importlib.metadata.version('xllamacpp')}"
+        return file_identity(self._program)
+
+    async def start(self) -> None:
+        """Start the server, in place of any that runs, and wait until the model is loaded."""
+        self.kill()
+        port = _free_port()
+        self.http.base_url = httpx.URL(f"http://127.0.0.1:{port}")
+        self._process = process = self._spawn(port)
+        assert process.stdout is not None
+        reader = threading.Thread(target=self._read_log, args=(process.stdout,), daemon=True)
+        reader.start()
+        try:
+            async with asyncio.timeout(_START_SECONDS):
+                while not await self._healthy():
+                    if process.poll() is not None:
+                        await asyncio.to_thread(reader.join, 1)
+                        raise EngineError(self._why_it_failed(process.returncode))
+                    await asyncio.sleep(0.02)
+        except BaseException as error:
+            self.kill()
+            if isinstance(error, TimeoutError):
+                raise EngineError(f"llama.cpp did not load the model in {_START_SECONDS} s.") from None
+            raise
+        self._family = _descendants(process.pid)
+
+    def kill(self) -> None:
+        """Stop at once. The server holds nothing that needs saving."""
+        process, self._process = self._process, None
+        if process is None:
+            return
+        for member in self._family + (_descendants(process.pid) if process.poll() is None else []):
+            with contextlib.suppress(psutil.Error):
+                member.kill()
+        process.kill()
+        process.wait()
+        assert process.stdin is not None
+        with contextlib.suppress(OSError):
+            process.stdin.close()
+
+    async def aclose(self) -> None:
+        self.kill()
+        await self.http.aclose()
+
+    def _spawn(self, port: int) -> subprocess.Popen[bytes]:
+        chosen = switches(self.options, port, self._slot_files)
+        arguments = [argument for switch in chosen for argument in switch.arguments]
+        order = {
+            "key": self._key,
+            "fields": {switch.field: switch.value for switch in chosen},
+            "command": [str(self._program), *arguments] if self._program else None,
+        }
+        # A process group of its own keeps Ctrl-C from reaching the server before it reaches us.
+        process = subprocess.Popen(
+            [sys.executable, "-P", child.__file__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            process_group=None if sys.platform == "win32" else 0,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+        assert process.stdin is not None
+        process.stdin.write(json.dumps(order).encode() + b"\n")
+        process.stdin.flush()
+        return process
+
+    def _read_log(self, stream: IO[bytes]) -> None:
+        with stream:
+            for raw in stream:
+                line = raw.decode(errors="replace").rstrip()
+                if line == "boltvoice: no GPU back end":
+                    if _has_nvidia_gpu():
+                        logger.warning(_GPU_ADVICE)
+                elif line:
+                    self._log.append(line)
+
+    async def _healthy(self) -> bool:
+        try:
+            return (await self.http.get("/health", timeout=5)).is_success
+        except httpx.TransportError:
+            return False
+
+    def _why_it_failed(self, status: int) -> str:
+        own_build = "Build llama-server for this machine and name it with --llama-server."
+        if status in _ILLEGAL_INSTRUCTION:
+            return f"This CPU lacks instructions that llama.cpp was built for (on x86, AVX2). {own_build}"
+        errors = [line for line in self._log if "error" in line.lower()]
+        said = errors[0] if errors else self._log[-1] if self._log else f"exit status {status}"
+        if status == child.CANNOT_IMPORT:
+            runtime = "Install Microsoft's Visual C++ runtime. " if sys.platform == "win32" else ""
+            return f"This system cannot load llama.cpp ({said}). {runtime}{own_build}"
+        return f"llama.cpp could not load {self.options.model.name}: {said}"
+
+
+def file_identity(path: Path) -> str:
+    """Changes whenever the file does, without reading it."""
+    stat = path.stat()
+    return f"{path.resolve()} {stat.st_size} {stat.st_mtime_ns}"
+
+
+def _find_program(name: Path) -> Path:
+    found = shutil.which(name.expanduser().absolute()) or shutil.which(name)
+    if found is None:
+        raise InputError(f"{name} is not a program that can be run. Give the path of llama-server.")
+    return Path(found)
+
+
+def _descendants(pid: int) -> list[psutil.Process]:
+    try:
+        return psutil.Process(pid).children(recursive=True)
+    except psutil.Error:
+        return []
+
+
+def _has_nvidia_gpu() -> bool:
+    try:
+        return b"GPU" in subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=5).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
