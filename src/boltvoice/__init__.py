@@ -1,1 +1,82 @@
-"""A local voice agent: speech in, tools, speech out."""
+"""A local voice agent: speech in, tools, speech out.
+
+What `__all__` lists is the public API. It is imported on first use, so that the command line starts quickly.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from boltvoice.agent.context import ToolContext
+    from boltvoice.agent.conversation import Conversation
+    from boltvoice.agent.definition import Agent
+    from boltvoice.agent.events import (
+        ApprovalNeeded,
+        ConversationReset,
+        Event,
+        Reasoning,
+        ReplyText,
+        ToolResult,
+        ToolStarted,
+        TurnFinished,
+        TurnStarted,
+    )
+    from boltvoice.agent.model import Model, load
+    from boltvoice.agent.tools import Tool, tool
+    from boltvoice.chat.messages import Message, ToolCall
+    from boltvoice.errors import (
+        BoltvoiceError,
+        ContextOverflowError,
+        EngineError,
+        InputError,
+        ModelUnavailableError,
+    )
+
+__all__ = [
+    "Agent",
+    "ApprovalNeeded",
+    "BoltvoiceError",
+    "ContextOverflowError",
+    "Conversation",
+    "ConversationReset",
+    "EngineError",
+    "Event",
+    "InputError",
+    "Message",
+    "Model",
+    "ModelUnavailableError",
+    "Reasoning",
+    "ReplyText",
+    "Tool",
+    "ToolCall",
+    "ToolContext",
+    "ToolResult",
+    "ToolStarted",
+    "TurnFinished",
+    "TurnStarted",
+    "load",
+    "tool",
+]
+
+_HOMES = (
+    "errors",
+    "chat.messages",
+    "agent.events",
+    "agent.context",
+    "agent.tools",
+    "agent.definition",
+    "agent.conversation",
+    "agent.model",
+)
+
+
+def __getattr__(name: str) -> object:
+    if name in __all__:
+        for home in _HOMES:
+            if found := getattr(importlib.import_module(f"boltvoice.{home}"), name, None):
+                return found
+    raise AttributeError(f"module 'boltvoice' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,51 @@
+"""A tool's view of the conversation that called it."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+
+class Host(Protocol):
+    """What a tool may do to its conversation."""
+
+    data: Any
+
+    def set_tool_state(self, facts: Mapping[str, object]) -> None: ...
+
+    def notify(self, text: str) -> None: ...
+
+    def cancel_tool(self, name: str) -> None: ...
+
+
+class ToolContext:
+    """Give a tool a parameter of this type and it receives one. The model never sees that parameter.
+
+    Its methods may be called from any thread.
+    """
+
+    def __init__(self, host: Host) -> None:
+        self.data: Any = host.data
+        """The conversation's own data: what was given to `Model.conversation`, or else a dict."""
+        self.cancelled = threading.Event()
+        """Set when the call is cancelled or out of time. A thread cannot be stopped, so it should look."""
+        self._host = host
+        self._loop = asyncio.get_running_loop()
+        self._supplied: asyncio.Future[object] = self._loop.create_future()
+
+    def set_state(self, facts: Mapping[str, object] | None = None, /, **more: object) -> None:
+        """As `Conversation.set_state`. These facts follow the tool's result, and a reset forgets them."""
+        self._on_loop(self._host.set_tool_state, {**(facts or {}), **more})
+
+    def notify(self, text: str) -> None:
+        """As `Conversation.notify`."""
+        self._on_loop(self._host.notify, text)
+
+    def cancel(self, tool: str) -> None:
+        """Cancel every unfinished call of the tool with this name."""
+        self._on_loop(self._host.cancel_tool, tool)
+
+    def _on_loop(self, action: Callable[[Any], None], argument: object) -> None:
+        with contextlib.suppress(RuntimeError):  # A thread may outlive the loop.
+            self._loop.call_soon_threadsafe(action, argument)

@@ -1,0 +1,92 @@
+"""An agent: who it is and what it can do."""
+
+import inspect
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from types import MappingProxyType
+from typing import Any, TypeVar, overload
+
+from boltvoice.agent.tools import Tool, tool
+from boltvoice.errors import InputError
+from boltvoice.settings import limits
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True, eq=False)
+class Agent:
+    """An immutable definition. `dataclasses.replace` makes a variant, and many conversations can share one.
+
+    Attributes:
+        instructions: The system prompt. Bolt does best with the headings ROLE, PERSONALITY and TASK RULES.
+        tools: What it may call. A plain function is taken as if it had `@tool`.
+        name: What clients of the server call it.
+        state: The facts that each conversation starts with; see `Conversation.set_state`.
+        thinking: Whether it thinks before it answers, or a function that decides from each turn's text.
+        thinking_budget: Tokens after which a thought is closed.
+        conversational: Bolt's switch for short, spoken answers.
+        language: Picks the recogniser's language, the voice and the wording of numbers.
+        voice: A Piper voice's name or file, in place of the language's default.
+        vocabulary: Names that the recogniser should expect.
+        promote_after: Seconds after which an ordinary tool is treated as a background one.
+        reset_after: Idle seconds after which the conversation starts afresh, or None for never.
+        apology: What it says when the model produces no answer at all, in place of the language's default.
+    """
+
+    instructions: str
+    _: KW_ONLY
+    tools: Sequence[Tool] = ()
+    name: str | None = None
+    state: Mapping[str, object] = field(default_factory=dict)
+    thinking: bool | Callable[[str], bool] = False
+    thinking_budget: int = 256
+    conversational: bool = True
+    language: str = "en"
+    voice: str | None = None
+    vocabulary: Sequence[str] = ()
+    promote_after: float = 2.0
+    reset_after: float | None = None
+    apology: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.instructions, str):
+            raise InputError("An agent's first argument is its instructions, as a string.")
+        if isinstance(self.vocabulary, str) or callable(self.tools):
+            raise InputError("An agent's `tools` and `vocabulary` are lists. Put [brackets] round them.")
+        if self.thinking_budget < 0 or self.promote_after < 0:
+            raise InputError("An agent's `thinking_budget` and `promote_after` cannot be negative.")
+        if self.reset_after is not None and not self.reset_after > 0:
+            raise InputError("An agent's `reset_after` is a number of seconds above zero, or None.")
+        settle = object.__setattr__
+        settle(self, "instructions", inspect.cleandoc(self.instructions))
+        settle(self, "tools", _checked_tools(self.tools))
+        settle(self, "vocabulary", tuple(self.vocabulary))
+        settle(self, "state", MappingProxyType(dict(self.state)))
+
+    @overload
+    def ask(self, text: str, *, as_type: None = None, model: str | None = None, **options: Any) -> str: ...
+    @overload
+    def ask(self, text: str, *, as_type: type[_T], model: str | None = None, **options: Any) -> _T: ...
+    def ask(self, text: str, *, as_type: Any = None, model: str | None = None, **options: Any) -> Any:
+        """Ask one question in a new conversation, and block until it and any background tools are done.
+
+        Returns the reply, or an instance of `as_type`. `model` and `options` are those of `boltvoice.load`;
+        the model stays loaded for the next call.
+        """
+        from boltvoice.agent.blocking import ask
+
+        return ask(self, text, as_type, model, options)
+
+
+def _checked_tools(given: Sequence[Any]) -> tuple[Tool, ...]:
+    for entry in given:
+        if not (isinstance(entry, Tool) or inspect.isroutine(entry)):
+            raise InputError(f"{entry!r} is not a tool. Give a function, with or without @tool.")
+    tools = tuple(entry if isinstance(entry, Tool) else tool(entry) for entry in given)
+    if len(tools) > (most := limits().tools):
+        raise InputError(f"The agent has {len(tools)} tools. The limit, BOLTVOICE_MAX_TOOLS, is {most}.")
+    for name, count in Counter(entry.name for entry in tools).items():
+        if count > 1:
+            raise InputError(f"The agent has {count} tools called {name}. Rename one with @tool(name=...).")
+    return tools
