@@ -13,11 +13,15 @@ CURRENT_STATE = "CURRENT STATE"
 
 @dataclass(frozen=True, slots=True)
 class ToolSpec:
-    """A tool as the model sees it. `parameters` is a JSON Schema for an object."""
+    """A tool as the model sees it. `parameters` is a JSON Schema for an object.
+
+    A `background` tool answers with a pending result, and its outcome comes later as a `TOOL UPDATE:`.
+    """
 
     name: str
     description: str
     parameters: Schema
+    background: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +41,8 @@ class Message:
     reasoning: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
+    parts: tuple[str, ...] = ()
+    """The pieces of `content`, if a client sent it as a list. Bolt trims each piece by itself."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,204 @@
+"""JSON Schema, reduced to what a declaration or a grammar needs."""
+
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import unquote
+
+from boltvoice.chat.messages import Schema
+from boltvoice.errors import InputError
+
+Shape = dict[str, Any]
+"""A schema with at most one `type`, and no `$ref`, `const`, `nullable` or combinator at its top."""
+
+_TYPES: dict[str, type | tuple[type, ...]] = {
+    "null": type(None),
+    "boolean": bool,
+    "integer": int,
+    "number": float,
+    "string": str,
+    "array": (list, tuple),
+    "object": Mapping,
+}
+_IMPLIED_TYPES = {
+    "properties": "object",
+    "additionalProperties": "object",
+    "items": "array",
+    "prefixItems": "array",
+    "minimum": "number",
+    "maximum": "number",
+}
+_LOWER_BOUNDS = ("minimum", "exclusiveMinimum", "minLength", "minItems")
+_UPPER_BOUNDS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems")
+_KEYWORD_TYPES: dict[str, type | tuple[type, ...]] = {
+    **dict.fromkeys(("allOf", "anyOf", "oneOf", "enum", "required", "prefixItems"), (list, tuple)),
+    **dict.fromkeys((*_LOWER_BOUNDS, *_UPPER_BOUNDS), (int, float)),
+    **dict.fromkeys(("$ref", "description", "format"), str),
+    "properties": Mapping,
+    "type": (str, list, tuple),
+}
+_RESOLVED = frozenset({"$ref", "allOf", "anyOf", "oneOf", "const", "nullable", "type"})
+
+# References let a small schema stand for an enormous one.
+_MAX_DEPTH = 48
+_MAX_STEPS = 50_000
+
+
+class Resolver:
+    """Reads the parts of one schema, following its references."""
+
+    def __init__(self, root: Schema) -> None:
+        self.root = root
+        self._steps = 0
+
+    def shapes(self, schema: object) -> list[Shape]:
+        """The alternatives that `schema` allows. A shape without a type allows any value."""
+        return [typed for shape in self._expand(schema, 0) for typed in _typed(shape)]
+
+    def _expand(self, schema: object, depth: int) -> list[Shape]:
+        self._spend(1, depth)
+        if isinstance(schema, bool):
+            return [{}] if schema else []
+        keywords = _keywords(schema)
+        own = {key: value for key, value in keywords.items() if key not in _RESOLVED}
+        if "const" in keywords:
+            own["enum"] = [keywords["const"]]
+        shapes = [own | {"type": name} for name in _type_names(keywords)] or [own]
+
+        demands = [[part] for part in keywords.get("allOf", ())]
+        demands += [keywords[key] for key in ("anyOf", "oneOf") if key in keywords]
+        if "$ref" in keywords:
+            demands.append([self._target(keywords["$ref"])])
+        for options in demands:
+            others = [shape for option in options for shape in self._expand(option, depth + 1)]
+            self._spend(len(shapes) * len(others), depth)
+            merged = (_both(shape, other) for shape in shapes for other in others)
+            shapes = [shape for shape in merged if shape is not None]
+        return [*shapes, {"type": "null"}] if keywords.get("nullable") is True else shapes
+
+    def _spend(self, steps: int, depth: int) -> None:
+        self._steps += steps
+        if self._steps > _MAX_STEPS or depth > _MAX_DEPTH:
+            raise InputError("A schema is too large or circular once its $refs are followed. Simplify it.")
+
+    def _target(self, reference: str) -> object:
+        missing = InputError(f"A schema refers to {reference!r}, which is not in it. Define it under $defs.")
+        if reference != "#" and not reference.startswith("#/"):
+            raise missing
+        target: Any = self.root
+        for step in reference.split("/")[1:]:
+            key = unquote(step).replace("~1", "/").replace("~0", "~")
+            try:
+                target = target[int(key) if isinstance(target, list) else key]
+            except (LookupError, TypeError, ValueError):
+                raise missing from None
+        return target
+
+
+def object_schema(parameters: Schema) -> Schema:
+    """A tool's parameters, with what is often left unsaid: an object that holds only what is listed."""
+    return {"properties": {}, **parameters, "type": "object"}
+
+
+def flatten(schema: Schema) -> dict[str, Any]:
+    """A finite tree in which every node has exactly one `type`.
+
+    A node may also have `description`, `enum`, `items`, `nullable`, `properties` and `required`. Of several
+    types the first is kept, no type becomes "string", and a recursive part is spelled out once.
+    """
+    return _flatten(schema, Resolver(schema), ())
+
+
+def _flatten(schema: object, resolver: Resolver, ancestors: tuple[object, ...]) -> dict[str, Any]:
+    shapes = resolver.shapes(schema)
+    values = [shape for shape in shapes if shape.get("type") != "null"] or shapes or [{}]
+    kind = values[0].get("type", "string")
+    alike = [shape for shape in values if shape.get("type", "string") == kind]
+
+    flat: dict[str, Any] = {"type": kind}
+    if description := values[0].get("description"):
+        flat["description"] = description
+    if len(values) < len(shapes):
+        flat["nullable"] = True
+    if all("enum" in shape for shape in alike):
+        flat["enum"] = [value for shape in alike for value in shape["enum"]]
+
+    # A reference and its target are different schemas with the same children, so compare the children.
+    children = [shape.get("properties", shape.get("items")) for shape in alike]
+    if children in ancestors or len(ancestors) == _MAX_DEPTH:
+        return flat
+    ancestors = (*ancestors, children) if any(children) else ancestors
+    if kind == "array" and (items := alike[0].get("items") or next(iter(alike[0].get("prefixItems", ())), 0)):
+        flat["items"] = _flatten(items, resolver, ancestors)
+    if kind == "object":
+        properties = {name: part for shape in alike for name, part in shape.get("properties", {}).items()}
+        flat["properties"] = {name: _flatten(part, resolver, ancestors) for name, part in properties.items()}
+        flat["required"] = [
+            name
+            for name in alike[0].get("required", ())
+            if all(name in shape.get("required", ()) for shape in alike)
+        ]
+    return flat
+
+
+def _keywords(schema: object) -> dict[str, Any]:
+    if not isinstance(schema, Mapping):
+        raise InputError(f"A schema must be a JSON object, and {schema!r:.60} is not one.")
+    keywords = {key: value for key, value in schema.items() if value is not None or key == "const"}
+    if isinstance(keywords.get("items"), list):  # How a tuple was written before 2020.
+        keywords["prefixItems"] = keywords.pop("items")
+    for key, expected in _KEYWORD_TYPES.items():
+        if isinstance(keywords.get(key), bool):  # Early drafts have flags for `required` and the bounds.
+            del keywords[key]
+        elif key in keywords and not isinstance(keywords[key], expected):
+            raise InputError(f'A schema has {keywords[key]!r:.60} for "{key}". See JSON Schema for its form.')
+    if not all(isinstance(name, str) for name in keywords.get("required", ())):
+        raise InputError('A schema\'s "required" must be a list of property names.')
+    return keywords
+
+
+def _type_names(keywords: Schema) -> list[str]:
+    written = keywords.get("type", [])
+    names = [str(name).lower() for name in ([written] if isinstance(written, str) else written)]
+    for name in names:
+        if name not in _TYPES:
+            raise InputError(f"A schema has the type {name!r:.60}. Use one of {', '.join(_TYPES)}.")
+    return names
+
+
+def _both(first: Shape, second: Shape) -> Shape | None:
+    """The shape of the values that fit both, or None if their types conflict."""
+    shape = second | first
+    if "type" in first and "type" in second and first["type"] != second["type"]:
+        if {first["type"], second["type"]} != {"integer", "number"}:
+            return None
+        shape["type"] = "integer"
+    for key in first.keys() & second.keys():
+        one, other = first[key], second[key]
+        if key == "properties":
+            shared = {name: {"allOf": [one[name], other[name]]} for name in one if name in other}
+            shape[key] = {**one, **other, **shared}
+        elif key == "required":
+            shape[key] = list(dict.fromkeys([*one, *other]))
+        elif key == "enum":
+            shape[key] = [value for value in one if value in other]
+        elif key == "items":
+            shape[key] = {"allOf": [one, other]}
+        elif key in _LOWER_BOUNDS:
+            shape[key] = max(one, other)
+        elif key in _UPPER_BOUNDS:
+            shape[key] = min(one, other)
+    return shape
+
+
+def _typed(shape: Shape) -> list[Shape]:
+    """The shape with the type that its keywords imply. An enum becomes one shape for each type in it."""
+    if "enum" not in shape:
+        implied = next(({"type": kind} for key, kind in _IMPLIED_TYPES.items() if key in shape), {})
+        return [implied | shape]
+    declared = shape.get("type")
+    by_type: dict[str, list[object]] = {}
+    for value in shape["enum"]:
+        kind = next((name for name, python in _TYPES.items() if isinstance(value, python)), "string")
+        by_type.setdefault("number" if (kind, declared) == ("integer", "number") else kind, []).append(value)
+    fitting = {declared: by_type[declared]} if declared in by_type else {} if declared == "null" else by_type
+    return [shape | {"type": kind, "enum": values} for kind, values in fitting.items()]
