@@ -11,3 +11,23 @@ def empty_home(tmp_path, monkeypatch):
     home = tmp_path / "home"
     monkeypatch.setenv("BOLTVOICE_HOME", str(home))
     return home
+
+
+@pytest.fixture(scope="session")
+def small_twin(tmp_path_factory):
+    """The small twin's path. It has Gemma's real vocabulary where the public data is present."""
+    from boltvoice.models.twin import write_twin
+    from tests.data import PUBLIC_DATA
+
+    path = tmp_path_factory.mktemp("twin") / "small-twin.gguf"
+    vocab = PUBLIC_DATA / "gemma4-vocab" / "ggml-vocab-gemma-4.gguf"
+    write_twin(path, vocab=vocab if vocab.exists() else None, small=True)
+    return path
+
+
+@pytest.fixture(scope="session")
+def speech():
+    """Whisper base and the default English voice."""
+    from boltvoice.speech.loading import load_speech
+
+    return load_speech()

@@ -1,0 +1,89 @@
+"""Fetches and loads the recogniser and the voice for a language."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from boltvoice.errors import InputError
+from boltvoice.speech.lexicons import primary_language
+from boltvoice.speech.recognition import Recogniser
+from boltvoice.speech.synthesis import Voice
+
+_DEFAULT_VOICES = {
+    "en": "en_US-ljspeech-medium",
+    "de": "de_DE-thorsten-medium",
+    "es": "es_ES-davefx-medium",
+    "fr": "fr_FR-siwis-medium",
+    "it": "it_IT-paola-medium",
+    "nl": "nl_BE-nathalie-medium",
+    "pl": "pl_PL-gosia-medium",
+    "pt": "pt_BR-faber-medium",
+    "ru": "ru_RU-denis-medium",
+    "sv": "sv_SE-nst-medium",
+    "zh": "zh_CN-huayan-medium",
+}
+_VOICES_REPO = "rhasspy/piper-voices"
+_VOICE_NAME = re.compile(r"(?P<locale>(?P<language>[a-z]{2,3})_[A-Z]{2})-(?P<speaker>\w+)-(?P<quality>\w+)")
+
+
+@dataclass(frozen=True, slots=True)
+class Speech:
+    """Ears and a voice, and the language in which numbers are to be worded for it."""
+
+    recogniser: Recogniser
+    voice: Voice
+    language: str
+
+
+def load_speech(*, language: str = "en", whisper: str = "base", voice: str | Path | None = None) -> Speech:
+    """Both models, fetched if need be and warmed up."""
+    pull(language=language, whisper=whisper, voice=voice)
+    return Speech(load_recogniser(language, whisper), load_voice(language, voice), primary_language(language))
+
+
+def load_recogniser(language: str = "en", whisper: str = "base") -> Recogniser:
+    """`whisper` is a size, such as "tiny", "base" or "small"."""
+    from boltvoice.speech.whisper.recogniser import Whisper
+
+    return Whisper(whisper, primary_language(language))
+
+
+def load_voice(language: str = "en", voice: str | Path | None = None) -> Voice:
+    """`voice` is a Piper name such as "en_GB-cori-high", or the path of an .onnx file."""
+    from boltvoice.speech.piper import Piper
+
+    return Piper(*_voice_files(language, voice))
+
+
+def pull(*, language: str = "en", whisper: str = "base", voice: str | Path | None = None) -> None:
+    """Fetch and convert what `load_speech` needs, so that it works offline."""
+    from boltvoice.speech.whisper.store import prepare
+
+    _voice_files(language, voice)
+    prepare(whisper)
+
+
+def _voice_files(language: str, voice: str | Path | None) -> tuple[Path, Path]:
+    """The model and its configuration."""
+    from boltvoice.models.download import fetch
+
+    chosen = str(voice or _DEFAULT_VOICES.get(primary_language(language), ""))
+    if not chosen:
+        raise InputError(
+            f"There is no default voice for the language {language!r}. "
+            f"Name a Piper voice, or use one of {', '.join(_DEFAULT_VOICES)}."
+        )
+    if name := _VOICE_NAME.fullmatch(chosen):
+        folder = "/".join(name.group("language", "locale", "speaker", "quality"))
+        config = fetch(_VOICES_REPO, f"{folder}/{chosen}.onnx.json")
+        return fetch(_VOICES_REPO, f"{folder}/{chosen}.onnx"), config
+    model = Path(chosen).expanduser()
+    if not model.is_file():
+        raise InputError(
+            f"The voice {chosen!r} is neither a file nor a Piper name. "
+            "Give a name such as en_GB-cori-high, or the path of an .onnx file."
+        )
+    config = model.with_name(f"{model.name}.json")
+    if not config.is_file():
+        raise InputError(f"The voice {model} needs its configuration beside it. Put it at {config}.")
+    return model, config

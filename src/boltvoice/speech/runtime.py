@@ -1,0 +1,28 @@
+"""Sets up ONNX Runtime to share a few cores and little memory with the language model."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+
+def default_threads() -> int:
+    """The physical cores that this process may use, up to four: these models gain little from more."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(psutil.cpu_count(logical=False) or allowed, allowed, 4)
+
+
+def onnx_session(model: Path, threads: int) -> Any:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.inter_op_num_threads = 1
+    # Threads that spin between jobs would take the time that llama.cpp needs.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.enable_cpu_mem_arena = False  # An arena would keep for good what the longest sentence needed.
+    options.enable_mem_pattern = False
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])

@@ -1,0 +1,56 @@
+"""Converts OpenAI's Whisper weights from the hub, without torch."""
+
+import json
+import logging
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from faster_whisper.feature_extractor import FeatureExtractor
+from safetensors import safe_open
+from tokenizers import Tokenizer
+
+from boltvoice.models.download import fetch
+from boltvoice.models.files import build_once
+from boltvoice.speech.audio import Samples
+from boltvoice.speech.whisper import ctranslate2_model, onnx_graphs
+from boltvoice.speech.whisper.store import Format
+
+logger = logging.getLogger(__name__)
+
+_FILES = ("config.json", "generation_config.json", "tokenizer.json", "model.safetensors")
+
+
+def build(repo: str, format: Format, folder: Path) -> None:
+    sources = {name: fetch(repo, name) for name in _FILES}
+
+    def make(partial: Path) -> None:
+        logger.info("Converting %s.", repo)
+        partial.mkdir()
+        _convert(sources, format, partial)
+
+    build_once(folder, make, needs_bytes=sources["model.safetensors"].stat().st_size * 2 // 3)
+
+
+def _convert(sources: Mapping[str, Path], format: Format, folder: Path) -> None:
+    config = json.loads(sources["config.json"].read_bytes())
+    for name in ("generation_config.json", "tokenizer.json"):
+        shutil.copyfile(sources[name], folder / name)
+    np.save(folder / "mel_filters.npy", FeatureExtractor(config["num_mel_bins"]).mel_filters)
+
+    with safe_open(sources["model.safetensors"], framework="numpy") as weights:
+
+        def tensor(name: str) -> Samples:
+            return np.asarray(weights.get_tensor(f"model.{name}"), dtype=np.float32)
+
+        if format == "onnx":
+            layers = config["encoder_layers"], config["decoder_layers"]
+            onnx_graphs.write_encoder(tensor, *layers, folder / "encoder.onnx")
+            onnx_graphs.write_decoder(tensor, config["decoder_layers"], folder / "decoder.onnx")
+            np.save(folder / "embeddings.npy", tensor("decoder.embed_tokens.weight").astype(np.float16))
+        else:
+            tokenizer = Tokenizer.from_file(str(sources["tokenizer.json"]))
+            tokens = [tokenizer.id_to_token(index) or f"<|{index}|>" for index in range(config["vocab_size"])]
+            generation = json.loads(sources["generation_config.json"].read_bytes())
+            ctranslate2_model.write_model(tensor, config, generation, tokens, folder)

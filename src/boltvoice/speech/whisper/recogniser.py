@@ -1,0 +1,134 @@
+"""Turns an utterance into words with Whisper, and noise into none."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from boltvoice.errors import BoltvoiceError, InputError
+from boltvoice.speech.audio import Audio, Samples, amplified
+from boltvoice.speech.detection import RATE, has_speech
+from boltvoice.speech.runtime import default_threads
+from boltvoice.speech.whisper.cpu import CpuNetwork
+from boltvoice.speech.whisper.decoding import Decoded, Network, Request, loop_start
+from boltvoice.speech.whisper.gpu import GpuNetwork, has_gpu
+from boltvoice.speech.whisper.store import model_folder
+
+logger = logging.getLogger(__name__)
+
+_VOCABULARY_TOKENS = 128
+_MAX_TOKENS = 224
+_TOKENS_A_SECOND = 20  # Far above English, but Whisper spends several on each letter of some scripts.
+
+# Whisper learnt from subtitles, and writes their credits where it hears no words.
+_CREDITS = re.compile(
+    r"thank(s| you)( \w+)* for watching|amara\.org|^(subtitles|captions) by|^sous-titr|^untertitel"
+    r"|^(please|like and) subscribe|^[(\[*♪].*[)\]*♪]$",
+    re.IGNORECASE,
+)
+
+
+class Whisper:
+    """A `Recogniser`. Loads warm. `short_window=False` always encodes all 30 s, as other systems do."""
+
+    def __init__(
+        self,
+        size: str = "base",
+        language: str = "en",
+        *,
+        short_window: bool = True,
+        threads: int | None = None,
+    ) -> None:
+        self._short_window = short_window
+        folder = model_folder(size, "onnx")
+        try:
+            self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+            self._tokenizer.encode_special_tokens = True  # Names in the vocabulary stay text.
+            self._task = self._task_tokens(language)
+            trial = Request(np.zeros(RATE, dtype=np.float32), self._task, max_tokens=2, short_window=True)
+            self._network = _working_gpu(size, trial) or CpuNetwork(folder, threads or default_threads())
+            self._network.decode(trial)
+        except BoltvoiceError:
+            raise
+        except Exception as error:  # These libraries' errors have no common base.
+            raise BoltvoiceError(
+                f"Whisper cannot be loaded ({error}). Delete {folder} and try again."
+            ) from error
+        has_speech(Audio(trial.samples, RATE))
+
+    def transcribe(self, audio: Audio, *, vocabulary: Sequence[str] = (), draft: str = "") -> str:
+        samples = np.nan_to_num(audio.resampled(RATE).samples, posinf=1, neginf=-1)
+        prompt, guess = self._prompt(vocabulary), self._tokens(draft)
+        texts = []
+        for piece in _pieces(samples):
+            if has_speech(Audio(piece, RATE)):
+                most = min(8 + _TOKENS_A_SECOND * len(piece) // RATE, _MAX_TOKENS)
+                decoded = self._decode(Request(amplified(piece), prompt, most, guess, self._short_window))
+                texts.append(self._text(decoded))
+                guess = guess[len(decoded.tokens) :]
+        return " ".join(filter(None, texts))
+
+    def _decode(self, request: Request) -> Decoded:
+        """A decoding that loops or runs on is done again in the plainest way: full window, no hints."""
+        decoded = self._network.decode(request)
+        went_wrong = loop_start(decoded.tokens) or len(decoded.tokens) >= request.max_tokens
+        if went_wrong and (decoded.short_window or request.prompt != self._task):
+            logger.debug("Whisper repeated itself. Decoding again on the full window.")
+            decoded = self._network.decode(replace(request, prompt=self._task, short_window=False))
+        return replace(decoded, tokens=decoded.tokens[: loop_start(decoded.tokens)])
+
+    def _text(self, decoded: Decoded) -> str:
+        text: str = self._tokenizer.decode(decoded.tokens).replace("\ufffd", "").strip()
+        is_credit = _CREDITS.search(text) and (decoded.no_speech > 0.2 or decoded.log_probability < -0.5)
+        is_noise = decoded.no_speech > 0.6 and decoded.log_probability < -1
+        return "" if is_credit or is_noise or not any(map(str.isalnum, text)) else text
+
+    def _task_tokens(self, language: str) -> list[int]:
+        names = ("startoftranscript", language, "transcribe", "notimestamps")
+        tokens = [self._tokenizer.token_to_id(f"<|{name}|>") for name in names]
+        if None in tokens or not re.fullmatch("[a-z]{2,3}", language):
+            raise InputError(f"Whisper does not know the language {language!r}. Use a code such as en or fr.")
+        return tokens
+
+    def _prompt(self, vocabulary: Sequence[str]) -> list[int]:
+        """The vocabulary goes in as if it had just been said, as many whole names as fit."""
+        names: list[int] = []
+        for name in filter(str.strip, vocabulary):
+            if len(names) + len(tokens := self._tokens(f"{name},")) > _VOCABULARY_TOKENS:
+                break
+            names += tokens
+        if not names:
+            return self._task
+        names[-1:] = self._tokenizer.encode(".", add_special_tokens=False).ids
+        return [self._tokenizer.token_to_id("<|startofprev|>"), *names, *self._task]
+
+    def _tokens(self, text: str) -> list[int]:
+        spaced = "".join(f" {word}" for word in text.encode(errors="ignore").decode().split())
+        return list(self._tokenizer.encode(spaced, add_special_tokens=False).ids)
+
+
+def _working_gpu(size: str, trial: Request) -> Network | None:
+    """A GPU that is listed may still lack its libraries or its memory. Only a decoding shows that."""
+    if not has_gpu():
+        return None
+    try:
+        network = GpuNetwork(model_folder(size, "ctranslate2"))
+        network.decode(trial)
+    except (RuntimeError, ValueError, BoltvoiceError) as error:
+        logger.warning("Whisper runs on the CPU, because it failed on the GPU: %s", error)
+        return None
+    return network
+
+
+def _pieces(samples: Samples) -> Iterator[Samples]:
+    """Parts that fit Whisper's window, each cut at the quietest moment between its 18th and 28th second."""
+    step, earliest, latest = RATE // 5, 18 * RATE, 28 * RATE
+    while len(samples) > 30 * RATE:
+        loudness = np.abs(samples[earliest:latest]).reshape(-1, step).mean(axis=1)
+        cut = earliest + int(loudness.argmin()) * step + step // 2
+        yield samples[:cut]
+        samples = samples[cut:]
+    yield samples
