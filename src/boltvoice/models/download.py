@@ -1,7 +1,9 @@
 """Getting a file from the hub once, and using it offline from then on."""
 
+import glob
 import hashlib
 import logging
+import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,7 +14,7 @@ from urllib.parse import quote
 from boltvoice import settings
 from boltvoice.errors import ModelUnavailableError
 from boltvoice.models import hub
-from boltvoice.models.files import locked, move_into_place, require_disk, scratch_path
+from boltvoice.models.files import disk_usage, locked, move_into_place, require_disk, scratch_path
 from boltvoice.models.hub import HubFile, HubUnreachableError
 from boltvoice.models.progress import progress
 from boltvoice.models.stores import find_elsewhere
@@ -30,7 +32,7 @@ def fetch(
     size: int | None = None,
     sha256: str | None = None,
 ) -> Path:
-    """The path of a hub file, downloaded unless it is on this machine. It may be another program's: only read it.
+    """The path of a hub file, downloaded unless it is here. Only read it: it may be another program's.
 
     Raises `ModelUnavailableError` if the hub is out of reach or refuses, and `DiskFullError` before
     downloading what would not fit.
@@ -41,8 +43,7 @@ def fetch(
 def fetch_file(file: HubFile) -> Path:
     if found := find(file):
         return found
-    offer = hub.describe(file)
-    file = replace(file, size=file.size or offer.size, sha256=file.sha256 or offer.sha256)
+    file, partial = check(file)
     target = _target(file)
     with locked(target):
         if found := find(file):
@@ -50,8 +51,20 @@ def fetch_file(file: HubFile) -> Path:
                 # The hash is what finds it in the other store, and the next run may be offline.
                 scratch_path(target, "sha256").write_text(file.sha256, encoding="ascii")
             return found
-        _download(file, offer.etag, target)
+        _download(file, partial, target)
     return target
+
+
+def check(file: HubFile) -> tuple[HubFile, Path]:
+    """Raise unless the hub serves `file` and it fits. Return it fully described, and its partial file."""
+    offer = hub.describe(file)
+    file = replace(file, size=file.size or offer.size, sha256=file.sha256 or offer.sha256)
+    # Named for the content, so that bytes of one upload are never continued with those of the next.
+    content = hashlib.sha256(offer.etag.encode()).hexdigest()[:8] if offer.etag else secrets.token_hex(4)
+    partial = scratch_path(_target(file), f"{content}.partial")
+    if find(file) is None:
+        require_disk(_target(file), (file.size or 0) - disk_usage(partial))
+    return file, partial
 
 
 def find(file: HubFile) -> Path | None:
@@ -62,6 +75,14 @@ def find(file: HubFile) -> Path | None:
     with suppress(OSError, ValueError):
         file = replace(file, sha256=file.sha256 or scratch_path(target, "sha256").read_text(encoding="ascii"))
     return find_elsewhere(file)
+
+
+def fetched(repo: str, pattern: str) -> list[str]:
+    """The names of the files from a repository that have been fetched and are still on this machine."""
+    folder = repo_folder(repo)
+    elsewhere = (path.with_name(path.stem[1:]) for path in folder.rglob(f".{pattern}.sha256"))
+    names = {path.relative_to(folder).as_posix() for path in (*folder.rglob(pattern), *elsewhere)}
+    return sorted(name for name in names if find(HubFile(repo, name)))
 
 
 def discard(path: Path) -> None:
@@ -82,13 +103,10 @@ def _target(file: HubFile) -> Path:
     return repo_folder(file.repo, file.revision) / file.filename
 
 
-def _download(file: HubFile, etag: str, target: Path) -> None:
-    # Named for the content, so that bytes of one upload are never continued with those of the next.
-    partial = scratch_path(target, f"{hashlib.sha256(etag.encode()).hexdigest()[:8]}.partial")
-    for stale in target.parent.glob(".*.partial"):
-        if stale.name.rsplit(".", 2)[0] == f".{target.name}" and (stale != partial or not etag):
-            stale.unlink()
-    require_disk(target, (file.size or 0) - _length(partial))
+def _download(file: HubFile, partial: Path, target: Path) -> None:
+    for other in target.parent.glob(f".{glob.escape(target.name)}.????????.partial"):
+        if other != partial:
+            other.unlink()
     with progress(f"Downloading {file.repo}/{file.filename}", file.size or 0) as show:
         _transfer_patiently(file, partial, show)
     if not _matches(file, partial):
@@ -101,13 +119,13 @@ def _download(file: HubFile, etag: str, target: Path) -> None:
 
 def _transfer_patiently(file: HubFile, partial: Path, show: Callable[[int], None]) -> None:
     """Carry on after each broken connection, until several in a row have got no further."""
-    pauses, furthest = iter(_RETRY_PAUSES_SECONDS), _length(partial)
+    pauses, furthest = iter(_RETRY_PAUSES_SECONDS), disk_usage(partial)
     while True:
         try:
             return _transfer(file, partial, show)
         except HubUnreachableError as error:
-            if _length(partial) > furthest:
-                pauses, furthest = iter(_RETRY_PAUSES_SECONDS), _length(partial)
+            if disk_usage(partial) > furthest:
+                pauses, furthest = iter(_RETRY_PAUSES_SECONDS), disk_usage(partial)
             if (pause := next(pauses, None)) is None:
                 raise HubUnreachableError(
                     f"The download of {file.filename} from {file.repo} broke off. "
@@ -118,20 +136,19 @@ def _transfer_patiently(file: HubFile, partial: Path, show: Callable[[int], None
 
 
 def _transfer(file: HubFile, partial: Path, show: Callable[[int], None]) -> None:
-    if file.size and _length(partial) >= file.size:
+    if file.size and disk_usage(partial) >= file.size:
         return
-    with hub.stream(file, _length(partial)) as (start, chunks), partial.open("ab" if start else "wb") as out:
+    with (
+        hub.stream(file, disk_usage(partial)) as (start, chunks),
+        partial.open("ab" if start else "wb") as out,
+    ):
         for chunk in chunks:
             out.write(chunk)
             show(out.tell())
 
 
 def _matches(file: HubFile, path: Path) -> bool:
-    if file.size not in (None, _length(path)):
+    if file.size not in (None, disk_usage(path)):
         return False
     with path.open("rb") as stream:
         return file.sha256 is None or hashlib.file_digest(stream, "sha256").hexdigest() == file.sha256
-
-
-def _length(path: Path) -> int:
-    return path.stat().st_size if path.exists() else 0

@@ -27,6 +27,17 @@ def format_size(size: int) -> str:
     return f"{size} bytes"
 
 
+def disk_usage(path: Path) -> int:
+    """The bytes in a file, or in all the files under a folder. Links are not followed."""
+    total = 0
+    with suppress(FileNotFoundError):
+        if path.is_dir() and not path.is_symlink():
+            total = sum(disk_usage(child) for child in path.iterdir())
+        else:
+            total = path.lstat().st_size
+    return total
+
+
 def require_disk(target: Path, needs_bytes: int) -> None:
     """Refuse unless the disk that will hold `target` has `needs_bytes` free."""
     free = shutil.disk_usage(next(folder for folder in target.absolute().parents if folder.exists())).free

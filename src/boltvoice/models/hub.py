@@ -120,8 +120,9 @@ def _client(repo: str) -> Iterator[httpx.Client]:
         with httpx.Client(headers=headers, timeout=timeout) as client:
             yield client
     except (httpx.HTTPError, httpx.InvalidURL) as error:
+        reason = str(error) or type(error).__name__
         raise HubUnreachableError(
-            f"{repo} is not on this machine, and the hub cannot be reached ({error or type(error).__name__}). "
+            f"{repo} is not on this machine, and the hub cannot be reached ({reason}). "
             "Connect to the network and try again."
         ) from error
 

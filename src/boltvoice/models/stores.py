@@ -1,4 +1,4 @@
-"""Finding a file that Hugging Face's tools, Ollama or LM Studio has already downloaded. Nothing is written."""
+"""Finding a file that Hugging Face's tools, Ollama or LM Studio has downloaded. Nothing is written."""
 
 import os
 from collections.abc import Iterator

@@ -1,0 +1,109 @@
+"""Bolt's shapes, and the metadata and tensors of a Gemma 4 text model that follow from them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from boltvoice.models.header import Tensor
+from boltvoice.models.quantize import Type, fit_to_rows, tensor_type
+
+
+@dataclass(frozen=True, slots=True)
+class Shapes:
+    layers: int
+    width: int
+    feed_forward: int
+    heads: int
+    kv_heads: int
+    global_head: int
+    sliding_head: int
+    global_every: int
+    shared_layers: int
+    """How many of the last layers read an earlier layer's cache, and keep none."""
+    per_layer_width: int
+    vocabulary: int = 262_144
+    window: int = 512
+
+    def is_sliding(self, layer: int) -> bool:
+        return (layer + 1) % self.global_every != 0
+
+
+BOLT = Shapes(
+    layers=42,
+    width=2560,
+    feed_forward=10_240,
+    heads=8,
+    kv_heads=2,
+    global_head=512,
+    sliding_head=256,
+    global_every=6,
+    shared_layers=18,
+    per_layer_width=256,
+)
+
+
+def model_metadata(shapes: Shapes) -> dict[str, Any]:
+    keys = {
+        "block_count": shapes.layers,
+        "context_length": 131_072,
+        "embedding_length": shapes.width,
+        "embedding_length_per_layer_input": shapes.per_layer_width,
+        "feed_forward_length": shapes.feed_forward,
+        "final_logit_softcapping": 30.0,
+        "attention.head_count": shapes.heads,
+        "attention.head_count_kv": shapes.kv_heads,
+        "attention.layer_norm_rms_epsilon": 1e-6,
+        "attention.shared_kv_layers": shapes.shared_layers,
+        "attention.sliding_window": shapes.window,
+        "attention.sliding_window_pattern": np.array([shapes.is_sliding(n) for n in range(shapes.layers)]),
+        "rope.freq_base": 1e6,
+        "rope.freq_base_swa": 1e4,
+    }
+    for key in ("attention.key_length", "attention.value_length", "rope.dimension_count"):
+        keys |= {key: shapes.global_head, f"{key}_swa": shapes.sliding_head}
+    return {"general.architecture": "gemma4"} | {f"gemma4.{key}": value for key, value in keys.items()}
+
+
+def model_tensors(shapes: Shapes) -> list[Tensor]:
+    """The tensors, with the types that they have in NVIDIA's Q4_K_M file."""
+    own_types = {
+        "token_embd": Type.Q8_0,
+        "per_layer_token_embd": Type.Q8_0,
+        "per_layer_model_proj": Type.BF16,
+    }
+    tensors = []
+    for stem, shape in _named_shapes(shapes):
+        name = f"{stem}.weight"
+        kind = own_types.get(stem) or tensor_type(name, shape, shapes.layers, "Q4_K_M")
+        tensors.append(Tensor(name, shape, fit_to_rows(kind, shape)))
+    return tensors
+
+
+def _named_shapes(shapes: Shapes) -> Iterator[tuple[str, tuple[int, ...]]]:
+    width, per_layer = shapes.width, shapes.per_layer_width
+    yield "token_embd", (width, shapes.vocabulary)
+    yield "per_layer_token_embd", (per_layer * shapes.layers, shapes.vocabulary)
+    yield "per_layer_model_proj", (width, per_layer * shapes.layers)
+    yield "per_layer_proj_norm", (per_layer,)
+    yield "output_norm", (width,)
+    yield "rope_freqs", (shapes.global_head // 2,)
+    norms = ("attn_norm", "post_attention_norm", "ffn_norm", "post_ffw_norm", "post_norm")
+    for layer in range(shapes.layers):
+        head = shapes.sliding_head if shapes.is_sliding(layer) else shapes.global_head
+        block: dict[str, tuple[int, ...]] = {
+            "attn_q": (width, shapes.heads * head),
+            "attn_k": (width, shapes.kv_heads * head),
+            "attn_v": (width, shapes.kv_heads * head),
+            "attn_output": (shapes.heads * head, width),
+            "attn_q_norm": (head,),
+            "attn_k_norm": (head,),
+            "ffn_gate": (width, shapes.feed_forward),
+            "ffn_up": (width, shapes.feed_forward),
+            "ffn_down": (shapes.feed_forward, width),
+            "inp_gate": (width, per_layer),
+            "proj": (per_layer, width),
+            "layer_output_scale": (1,),
+        } | dict.fromkeys(norms, (width,))
+        yield from ((f"blk.{layer}.{name}", shape) for name, shape in block.items())
