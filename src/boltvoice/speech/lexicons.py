@@ -75,7 +75,7 @@ _ENGLISH = Lexicon(
     scales=_nouns("k K thousand: thousand; m M million: million; B bn billion: billion; trillion: trillion"),
     leading=_words(
         """Dr.: Doctor; Mr.: Mister; Mrs.: Missus; Ms.: Miz; Prof.: Professor; Capt.: Captain; Mt.: Mount;
-        Sgt.: Sergeant; Lt.: Lieutenant; Gen.: General; Rev.: Reverend; Sen.: Senator; Gov.: Governor;
+        Sgt.: Sergeant; Lt.: Lieutenant; Rev.: Reverend; Sen.: Senator; Gov.: Governor;
         St.: Saint; e.g. E.g.: for example; i.e. I.e.: that is; vs.: versus; approx. Approx.: approximately;
         incl.: including; excl.: excluding; ext. Ext.: extension; Apt.: apartment; Tel. tel.: telephone"""
     ),

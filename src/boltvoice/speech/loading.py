@@ -7,6 +7,7 @@ from pathlib import Path
 from boltvoice.errors import InputError
 from boltvoice.speech.lexicons import primary_language
 from boltvoice.speech.recognition import Recogniser
+from boltvoice.speech.speakable import chunks
 from boltvoice.speech.synthesis import Voice
 
 _DEFAULT_VOICES = {
@@ -38,6 +39,7 @@ class Speech:
 def load_speech(*, language: str = "en", whisper: str = "base", voice: str | Path | None = None) -> Speech:
     """Both models, fetched if need be and warmed up."""
     pull(language=language, whisper=whisper, voice=voice)
+    chunks("Ready in 1 s.", language)  # Compiles the rules of wording now, and not during the first reply.
     return Speech(load_recogniser(language, whisper), load_voice(language, voice), primary_language(language))
 
 

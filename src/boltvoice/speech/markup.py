@@ -72,8 +72,10 @@ class MarkupFilter:
 
     def _hidden(self, held: str, at: int) -> _Step:
         closer = self._hide_until
+        if closer == ")":  # A link's address ends at a space too, lest a lost bracket silence the reply.
+            return _Step(0) if held[at].isspace() else _Step(1, hide_until="" if held[at] == ")" else ")")
         if (found := held.find(closer, at)) >= 0:
-            return _Step(found + len(closer) - at, "" if closer == ")" else " ")
+            return _Step(found + len(closer) - at, " ")
         if len(held) - at < len(closer):
             raise _UndecidedError
         return _Step(len(held) - at - len(closer) + 1, hide_until=closer)

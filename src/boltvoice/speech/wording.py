@@ -70,6 +70,8 @@ def _mark_at(text: str, at: int) -> str:
     character = text[at]
     if character in ".:" and text[at + 1 : at + 2].isalnum():
         return ""
+    if text.startswith("...", at) and text[at:].strip(". \n"):
+        return ","
     if character in _PUNCTUATION:
         return character
     return "," if character in "()—–|" or text[at - 1 : at + 2] == " - " else ""
@@ -174,6 +176,8 @@ def _amounts(lexicon: Lexicon) -> _Rules:
                 int(match[0][-5:-1]), lexicon
             )
             return re.sub("y$", "ie", decade) + "s"
+        if re.fullmatch(r"\d\d?s", match[0]):  # More often a model, as in "iPhone 6s", than a time.
+            return None
         noun = lexicon.units[match["unit"].replace(" ", "")]
         return numerals.counted(match["amount"], noun, lexicon)
 

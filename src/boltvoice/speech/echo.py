@@ -1,0 +1,37 @@
+"""Takes the agent's own voice out of the microphone's sound, with WebRTC's echo canceller."""
+
+import numpy as np
+import pywebrtc_audio
+
+from boltvoice.speech.audio import Samples
+from boltvoice.speech.detection import RATE
+
+_BLOCK = RATE // 100  # WebRTC works on 10 ms at a time.
+
+
+class EchoCanceller:
+    """Follows one microphone and one speaker, both at 16 kHz. It learns the room's delay by itself."""
+
+    def __init__(self) -> None:
+        self._canceller = pywebrtc_audio.EchoCanceller(sample_rate=RATE)
+        self._waiting = np.zeros((2, 0), dtype=np.float32)
+        self._ready = np.zeros(_BLOCK, dtype=np.float32)
+
+    def cancel(self, microphone: Samples, played: Samples) -> Samples:
+        """As many samples as came in, without the echo of `played`, and 18 ms late.
+
+        Call it for every block, with zeros while nothing plays. `played` may lead its echo but never lag it.
+        """
+        if len(microphone) != len(played):
+            raise ValueError(
+                f"{len(microphone)} samples were heard but {len(played)} played. Pad with zeros."
+            )
+        both = np.clip(np.nan_to_num(np.stack([microphone, played], dtype=np.float32)), -1, 1)
+        waiting = np.concatenate([self._waiting, both], axis=1)
+        whole = waiting.shape[1] - waiting.shape[1] % _BLOCK
+        self._waiting = waiting[:, whole:]
+        if whole:
+            clean = self._canceller.process(waiting[0, :whole].copy(), waiting[1, :whole].copy())
+            self._ready = np.concatenate([self._ready, clean])
+        output, self._ready = np.split(self._ready, [len(microphone)])
+        return output
