@@ -2,6 +2,16 @@
 
 import typer
 
+from boltvoice.cli.ask import ask
+from boltvoice.cli.cache import cache
+from boltvoice.cli.chat import chat
+from boltvoice.cli.debug import debug
+from boltvoice.cli.demo import demo
+from boltvoice.cli.init import init
+from boltvoice.cli.pull import pull
+from boltvoice.cli.talk import talk
+from boltvoice.cli.twin import twin
+
 app = typer.Typer(
     name="boltvoice",
     no_args_is_help=True,
@@ -14,3 +24,9 @@ app = typer.Typer(
 @app.callback()
 def boltvoice() -> None:
     """A local voice agent: speech in, tools, speech out."""
+
+
+for command in (demo, ask, chat, talk, init, pull, twin):
+    app.command()(command)
+app.add_typer(cache, name="cache")
+app.add_typer(debug, name="debug")

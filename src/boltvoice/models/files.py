@@ -94,6 +94,19 @@ def locked(target: Path) -> Iterator[None]:
         lock.release()
 
 
+def is_being_written(path: Path) -> bool:
+    """Whether a process holds the lock of `path`, of the file that it will become, or of anything in it."""
+    hidden_name = f".{path.name.lstrip('.')}."
+    beside = (lock for lock in path.parent.glob(".*.lock") if hidden_name.startswith(f"{lock.stem}."))
+    for lock in (*beside, *path.rglob(".*.lock")):
+        try:
+            with FileLock(lock, timeout=0):
+                pass
+        except Timeout:
+            return True
+    return False
+
+
 @contextmanager
 def building(target: Path, *, needs_bytes: int = 0) -> Iterator[Path]:
     """Yield a path at which to make a file or folder. It replaces `target` only if the block succeeds."""
