@@ -37,7 +37,7 @@ def read_named_call(text: str, start: int) -> tuple[list[ToolCall], int]:
     name = reader.take(TOOL_NAME).rstrip(":")
     if reader.peek() not in ("{", "("):
         raise UnreadableCallError
-    arguments = reader.value()
+    arguments = reader.arguments()
     return [_call(name, arguments, reader.repaired)], reader.position
 
 
@@ -85,6 +85,18 @@ class _Reader:
     def take(self, pattern: re.Pattern[str]) -> str:
         self.peek()
         return self._match(pattern)[0]
+
+    def arguments(self) -> Any:
+        """An object, which may itself stand in round brackets."""
+        start = self.position
+        if self._skip("(") and self.peek() == "{":
+            self.repaired = True
+            arguments = self.value()
+            if not self._skip(")"):
+                raise UnreadableCallError
+            return arguments
+        self.position = start
+        return self.value()
 
     def value(self) -> Any:
         opener = self.peek()

@@ -68,7 +68,8 @@ class ValueGrammar:
         self._rules = rules
         self._resolver = Resolver(schema)
         self._notation = notation
-        self._markers = markers
+        # A marker with a quote in it cannot stand in a JSON string, where that quote would be escaped.
+        self._markers = [marker for marker in markers if not (notation.escapes and '"' in marker)]
         self._gap = rules.rule(r'"" | " " | "\n" [ \t]{0,24}') if spaced else ""
         self._comma = f'"," {self._gap}' if spaced else rules.exactly(notation.comma)
         self._after_key = '" "?' if spaced else rules.exactly(notation.after_key)

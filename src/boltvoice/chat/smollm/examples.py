@@ -1,25 +1,75 @@
-"""Example turns that teach SmolLM2 when to call, made from nothing but the tools' own declarations."""
+"""Example turns that teach SmolLM2 when to call, made from nothing but the tools' own declarations.
 
-from collections.abc import Sequence
+The model takes these turns for things that really happened. So their values are ones that nobody will ask
+about, and never those of a tool's description.
+"""
 
-from boltvoice.chat.messages import Message, ToolCall, ToolSpec
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from boltvoice.chat.messages import TOOL_UPDATE, Message, ToolCall, ToolSpec
 from boltvoice.chat.schema import flatten, object_schema
+
+# One for each tool that gets an example. An example costs about 60 tokens of the prefix.
+_MADE_UP_NAMES = ("Acme", "Zeta", "Orin", "Vela", "Kato", "Brix", "Nuvo", "Tarn")
+_OTHER_VALUES: dict[str, object] = {"integer": 3, "number": 3, "boolean": True, "null": None}
+_NAME_WORD = re.compile(r"[A-Z]?[^\W_A-Z]+|[A-Z]+(?![a-z])")
 
 
 def examples(tools: Sequence[ToolSpec]) -> list[Message]:
+    """Small talk, then a call of each tool. The first call after a background tool's succeeds."""
     if not tools:
         return []
+    shown = sorted(tools[: len(_MADE_UP_NAMES)], key=lambda tool: not tool.background)
     messages = [Message("user", "Hello!"), Message("assistant", "Hello! How can I help?")]
-    for tool in tools[:8]:
-        flat = flatten(object_schema(tool.parameters))
-        arguments = {
-            name: flat["properties"].get(name, {}).get("enum", [f"blue {name}"])[0]
-            for name in flat["required"]
-        }
-        messages += [
-            Message("user", " ".join([tool.description, *map(str, arguments.values())])),
-            Message("assistant", tool_calls=(ToolCall("example", tool.name, arguments),)),
-            Message("tool", '{"result": 14}'),
-            Message("assistant", "It is 14."),
-        ]
-    return [*messages, Message("user", "Thanks."), Message("assistant", "You're welcome.")]
+    for index, (tool, made_up) in enumerate(zip(shown, _MADE_UP_NAMES, strict=False)):
+        messages += _example(tool, made_up, fails=0 < index == len(shown) - 1)
+    return messages
+
+
+def _example(tool: ToolSpec, made_up: str, *, fails: bool) -> Iterator[Message]:
+    arguments = _invented(flatten(object_schema(tool.parameters)), made_up, "")
+    subject = ", ".join(_leaves(arguments))
+    request = " ".join(_NAME_WORD.findall(tool.name)).lower() + (f" for {subject}" if subject else "")
+    yield Message("user", f"Can you {request}?")
+    yield Message("assistant", tool_calls=(ToolCall("example", tool.name, arguments),))
+    outcome = {"error": "Not found."} if fails else {"result": "Done." if tool.background else 12}
+    if tool.background:
+        task = {"task_id": f"task_{made_up.lower()}"}
+        yield Message("tool", _compact({"status": "pending"} | task))
+        yield Message("assistant", "I'm working on it.")
+        yield Message("user", f"{TOOL_UPDATE} {_compact({**task, 'tool': tool.name, **outcome})}")
+    else:
+        yield Message("tool", _compact(outcome))
+    if fails:
+        yield Message("assistant", "Sorry, I couldn't find that.")
+    else:
+        yield Message("assistant", "That's done now." if tool.background else "It is 12.")
+
+
+def _invented(flat: Mapping[str, Any], made_up: str, name: str) -> Any:
+    """A value that fits, with only the properties that are required."""
+    if "enum" in flat:
+        return flat["enum"][0]
+    if flat["type"] == "object":
+        properties = flat.get("properties", {}).items()
+        return {key: _invented(part, made_up, key) for key, part in properties if key in flat["required"]}
+    if flat["type"] == "array":
+        return [_invented(flat["items"], made_up, name)] if "items" in flat else []
+    if flat["type"] == "string":
+        return f"{made_up} {name.replace('_', ' ')}"
+    return _OTHER_VALUES[flat["type"]]
+
+
+def _leaves(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    else:
+        yield str(value)
+
+
+def _compact(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

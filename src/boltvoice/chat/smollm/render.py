@@ -14,8 +14,12 @@ from boltvoice.chat.smollm.tokens import CALLS, CALLS_END, TURN, TURN_END
 
 _DEFAULT_SYSTEM = "You are a helpful AI assistant named SmolLM, trained by Hugging Face"
 _SPOKEN = "You are speaking aloud. Answer in one short sentence."
+_TOOLS_HEADING = "You have access to the following tools:"
+# Without the sample of the syntax, the examples alone do not bring it to call.
 _TOOL_RULES = (
-    "Call a tool when the user asks for what it does, then tell them its result. Otherwise just reply."
+    "You know nothing that a tool could tell you, so call the tool first, like this: "
+    f'{CALLS}[{{"name": "tool_name", "arguments": {{...}}}}]{CALLS_END}\n'
+    "Then tell the user its result. If no tool fits, just reply."
 )
 _PYTHON_TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 
@@ -39,7 +43,7 @@ def render(prompt: Prompt, *, unfinished: bool = False) -> Rendered:
 def _system_text(instructions: str, prompt: Prompt) -> str:
     paragraphs = [instructions.strip()]
     if prompt.tools:
-        paragraphs += ["\n".join(["Tools:", *map(_signature, prompt.tools)]), _TOOL_RULES]
+        paragraphs += ["\n".join([_TOOLS_HEADING, *map(_signature, prompt.tools)]), _TOOL_RULES]
     if prompt.conversational:
         paragraphs.append(_SPOKEN)
     return "\n\n".join(filter(None, paragraphs))

@@ -1,0 +1,69 @@
+import functools
+
+import pytest
+
+from boltvoice.chat.wire import message_to_wire, prompt_from_wire, tool_to_wire
+from boltvoice.errors import InputError
+from tests.data import cases
+
+USER = {"role": "user", "content": "Hi"}
+DEEP = functools.reduce(lambda inner, _: {"items": inner}, range(2000), {})
+
+
+def function(name="f", **fields):
+    return {"type": "function", "function": {"name": name, **fields}}
+
+
+def calling(arguments):
+    call = {"id": "c", **function(arguments=arguments)}
+    return [
+        USER,
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c", "content": ""},
+    ]
+
+
+@pytest.mark.parametrize("case", cases("prompt-cases.jsonl"))
+def test_a_prompt_survives_the_wire(case):
+    prompt = prompt_from_wire(case["request"])
+    again = {
+        "messages": list(map(message_to_wire, prompt.messages)),
+        "tools": list(map(tool_to_wire, prompt.tools)),
+    }
+    assert prompt_from_wire(case["request"] | again) == prompt
+
+
+@pytest.mark.parametrize("arguments", ['{"a": 1}', {"a": 1}])
+def test_arguments_are_an_object_or_its_json(arguments):
+    assert prompt_from_wire({"messages": calling(arguments)}).messages[1].tool_calls[0].arguments == {"a": 1}
+
+
+@pytest.mark.parametrize(
+    ("fields", "complaint"),
+    [
+        ({"messages": None}, "messages must be a list, but it is missing"),
+        ({"messages": []}, "messages is empty"),
+        ({"messages": ["Hi"]}, r"messages\[0\] must be an object, but it is a string"),
+        ({"messages": [{"role": "bot", "content": ""}]}, r"messages\[0\].role is 'bot'"),
+        ({"messages": [{"role": "user", "content": 1}]}, r"messages\[0\].content must be a string"),
+        ({"messages": [{"role": "user", "content": "\ud83d"}]}, "not valid Unicode"),
+        (
+            {"messages": [USER, {"role": "user", "content": [{"type": "image_url"}]}]},
+            r"messages\[1\].*only text",
+        ),
+        ({"messages": [USER, {"role": "tool", "content": "2"}]}, r"messages\[1\].*pending.*TOOL UPDATE:"),
+        ({"messages": [*calling("{}")[:2], USER]}, r"messages\[1\] calls f"),
+        ({"messages": calling("{")}, r"messages\[1\].tool_calls\[0\].function.arguments is not valid JSON"),
+        ({"messages": calling("[]")}, "arguments must be an object"),
+        ({"messages": calling("[" * 100 + "]" * 100)}, "nested more than 64 deep"),
+        ({"tools": [function(parameters=DEEP)]}, "nested more than 64 deep"),
+        ({"tools": [function(f"f{n}") for n in range(129)]}, "129 tools.*BOLTVOICE_MAX_TOOLS"),
+        ({"tools": [function(), function()]}, r"tools\[1\].function.name repeats"),
+        ({"tools": [function("two words")]}, r"tools\[0\].function.name"),
+        ({"tools": [function(parameters={"properties": {"a": {"$ref": "#/x"}}})]}, r"tools\[0\].*'#/x'"),
+        ({"chat_template_kwargs": {"enable_thinking": "no"}}, "enable_thinking must be true or false"),
+    ],
+)
+def test_a_wrong_request_is_refused_by_name(fields, complaint):
+    with pytest.raises(InputError, match=complaint):
+        prompt_from_wire({"messages": [USER]} | fields)
