@@ -92,8 +92,10 @@ def safe_gap(text: str, language: str) -> int:
 def _binding(language: str) -> frozenset[str]:
     """Words that belong with the next: titles, months, numbers and what else may stand inside an amount."""
     words = set(_TITLES)
+    if language == "de":  # They decide whether the stop in "der 2. Stock" ends a sentence.
+        words |= {"der", "die", "das", "dem", "den", "des", "am", "im", "vom", "zum", "zur", "beim"}
     if lexicon := LEXICONS.get(language):
-        words |= {*lexicon.months, *lexicon.scales, *lexicon.currencies, "h", "x", "hundred", "point"}
+        words |= {*lexicon.months, *lexicon.scales, *lexicon.currencies, "h", "x", "of", "hundred", "point"}
         words |= {word for short, full in lexicon.leading.items() for word in (short.rstrip("."), full)}
         words |= {numerals.cardinal(value, lexicon) for value in (*range(2, 20), *range(20, 100, 10))}
     return frozenset(word.lower() for word in words) - {"may"}

@@ -40,6 +40,7 @@ class Chunker:
         self._text = ""  # Free of markup, and not yet in a chunk.
         self._offsets: list[int] = []  # Where each of its characters stands in the reply.
         self._judged = 0
+        self._last_word = ""  # If the last chunk ended mid-clause.
         self._starts_line = True
         self._has_spoken = False
 
@@ -97,13 +98,14 @@ class Chunker:
         self._text = self._text[length:].lstrip(" ")
         del self._offsets[: len(self._offsets) - len(self._text)]
         self._judged, self._starts_line = 0, text.endswith("\n")
-        if not (found := terms(text, self._language)):
+        found = terms(text, self._language, self._last_word)
+        self._last_word = f"{text.rpartition(' ')[2]} " if text[-1].isalpha() else ""
+        if not found:
             return None
         self._has_spoken = True
         said = _joined(found)
-        if (
-            self._starts_line and said[-1].isalnum()
-        ):  # A heading or an item needs the pause of its line's end.
+        # A heading or an item needs the pause of its line's end.
+        if self._starts_line and said[-1] not in MARKS:
             said += "."
         end = offsets[len(text.rstrip()) - 1] + 1
         return Chunk(said, offsets[0], end, _word_ends(found, text, offsets))

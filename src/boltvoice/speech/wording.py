@@ -40,10 +40,13 @@ class Term:
     verbatim: bool = False
 
 
-def terms(text: str, language: str) -> list[Term]:
-    """Everything in `text` that is said. Punctuation stays with the term before it."""
+def terms(text: str, language: str, after: str = "") -> list[Term]:
+    """Everything in `text` that is said. Punctuation stays with the term before it.
+
+    `after` is what came just before it in the same clause: "in " makes "1999" a year.
+    """
     found: list[Term] = []
-    at = 0
+    text, at = after + text, len(after)
     while at < len(text):
         if term := None if text[at] == " " else _term_at(text, at, language):
             found.append(term)
@@ -53,7 +56,7 @@ def terms(text: str, language: str) -> list[Term]:
             said = found[-1].said
             found[-1] = replace(found[-1], said=said if said[-1] in _PUNCTUATION else said + mark)
         at += 1
-    return found
+    return [replace(term, start=term.start - len(after), end=term.end - len(after)) for term in found]
 
 
 def _term_at(text: str, at: int, language: str) -> Term | None:

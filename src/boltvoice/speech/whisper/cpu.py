@@ -20,8 +20,8 @@ from boltvoice.speech.whisper.decoding import WINDOW_FRAMES, Decoded, Request, c
 from boltvoice.speech.whisper.spectrogram import HOP, log_mel
 
 _POSITIONS = WINDOW_FRAMES // 2  # The encoder halves the spectrogram: a position is 20 ms.
-_MARGIN = 25  # Positions of silence that are kept whole, after the sound.
-_STAND_INS = 32  # Positions that stand for the rest.
+_MARGIN = 15  # Positions of silence that are kept whole, after the sound.
+_STAND_INS = 80  # Positions that stand for the rest. With 32, sentences begin to end early.
 _GUESSES = 8  # Tokens of the draft that are tried at once after it has been wrong.
 
 _Integers = npt.NDArray[np.int64]

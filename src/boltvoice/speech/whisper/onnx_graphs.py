@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
@@ -17,11 +18,12 @@ from boltvoice.speech.audio import Samples
 Tensor = Callable[[str], Samples]
 
 _HEAD = 64
+_BLOCK = 128
 
 
 def write_encoder(tensor: Tensor, layers: int, decoder_layers: int, path: Path) -> None:
     """From the spectrogram to the keys and values that each layer of the decoder attends to."""
-    graph = _Graph(tensor)
+    graph = _Graph(tensor, _many_rows)
     x = "mel"
     for name, stride in (("encoder.conv1", 1), ("encoder.conv2", 2)):
         weights = graph.weight(f"{name}.weight"), graph.weight(f"{name}.bias")
@@ -44,7 +46,7 @@ def write_encoder(tensor: Tensor, layers: int, decoder_layers: int, path: Path) 
 
 def write_decoder(tensor: Tensor, layers: int, path: Path) -> None:
     """From the embeddings of new tokens to the logits of those that `wanted` names, and the longer cache."""
-    graph = _Graph(tensor)
+    graph = _Graph(tensor, _few_rows)
     places = graph.op("Gather", graph.weight("decoder.embed_positions.weight"), "positions")
     x = graph.op("Add", "embeddings", places)
     inputs, cache = ["embeddings", "mask", "bias"], {}
@@ -69,8 +71,8 @@ def write_decoder(tensor: Tensor, layers: int, path: Path) -> None:
 class _Graph:
     """Collects nodes. Each method returns the name of the value that it computes."""
 
-    def __init__(self, tensor: Tensor) -> None:
-        self._tensor = tensor
+    def __init__(self, tensor: Tensor, product: Callable[["_Graph", str, Samples, str], str]) -> None:
+        self._tensor, self._product = tensor, product
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
 
@@ -91,13 +93,7 @@ class _Graph:
         return self.op("LayerNormalization", x, self.weight(f"{name}.weight"), self.weight(f"{name}.bias"))
 
     def linear(self, x: str, name: str, *, biased: bool = True) -> str:
-        weight = self._tensor(f"{name}.weight")
-        scales = np.maximum(np.abs(weight).max(axis=1), 1e-12) / np.float32(127)
-        # Unsigned, because AVX2's product of unsigned and signed bytes saturates.
-        quantized = (np.rint(weight.T / scales) + 128).astype(np.uint8)
-        zeros = np.full(len(scales), 128, dtype=np.uint8)
-        constants = map(self.constant, (quantized, scales, zeros))
-        y = self.op("DynamicQuantizeMatMul", x, *constants, domain="com.microsoft")
+        y = self._product(self, x, self._tensor(f"{name}.weight"), name)
         return self.op("Add", y, self.weight(f"{name}.bias")) if biased else y
 
     def keys_and_values(self, x: str, name: str) -> tuple[str, str]:
@@ -135,3 +131,26 @@ class _Graph:
         versions = [helper.make_opsetid("", 20), helper.make_opsetid("com.microsoft", 1)]
         model = helper.make_model(graph, opset_imports=versions, ir_version=10)
         onnx.save(model, str(path), save_as_external_data=True, location=f"{path.stem}.weights")
+
+
+def _many_rows(graph: _Graph, x: str, weight: Samples, name: str) -> str:
+    """The encoder's matrix product. It is quickest on many rows, but rounds all of `x` on one scale."""
+    if name.endswith("fc2"):  # Its input has a few huge values, beside which the rest would round to nothing.
+        return graph.op("MatMul", x, graph.constant(np.ascontiguousarray(weight.T)))
+    quantized, scales = _bytes(weight)
+    constants = np.ascontiguousarray(quantized.T), scales, np.full(len(scales), 128, dtype=np.uint8)
+    return graph.op("DynamicQuantizeMatMul", x, *map(graph.constant, constants), domain="com.microsoft")
+
+
+def _few_rows(graph: _Graph, x: str, weight: Samples, _name: str) -> str:
+    """The decoder's. It rounds each row by itself, so a wrong guess cannot disturb the tokens before it."""
+    rows, columns = weight.shape
+    constants = map(graph.constant, _bytes(weight.reshape(rows, -1, _BLOCK)))
+    shape = {"K": columns, "N": rows, "bits": 8, "block_size": _BLOCK}
+    return graph.op("MatMulNBits", x, *constants, domain="com.microsoft", accuracy_level=4, **shape)
+
+
+def _bytes(weight: Samples) -> tuple[npt.NDArray[np.uint8], Samples]:
+    """Weights around 128, and a scale for each run along the last axis. Signed ones saturate on AVX2."""
+    scales = np.maximum(np.abs(weight).max(axis=-1), 1e-12) / np.float32(127)
+    return (np.rint(weight / scales[..., None]) + 128).astype(np.uint8), scales

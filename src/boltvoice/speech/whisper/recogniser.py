@@ -82,8 +82,8 @@ class Whisper:
 
     def _text(self, decoded: Decoded) -> str:
         text: str = self._tokenizer.decode(decoded.tokens).replace("\ufffd", "").strip()
-        is_credit = _CREDITS.search(text) and (decoded.no_speech > 0.2 or decoded.log_probability < -0.5)
-        is_noise = decoded.no_speech > 0.6 and decoded.log_probability < -1
+        is_credit = _CREDITS.search(text) and (decoded.no_speech > 0.4 or decoded.log_probability < -0.8)
+        is_noise = decoded.no_speech > 0.6 and decoded.log_probability < -0.5
         return "" if is_credit or is_noise or not any(map(str.isalnum, text)) else text
 
     def _task_tokens(self, language: str) -> list[int]:
