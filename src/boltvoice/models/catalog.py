@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import get_args
@@ -169,11 +169,7 @@ def _hub_file(spec: str) -> HubFile:
     parts = spec.removeprefix("hf:").strip("/").split("/", 2)
     repo = "/".join(parts[:2])
     hub.check_repo(repo)
-    if len(parts) == 3:
-        filename = parts[2]
-    else:
-        known = [entry.gguf.filename for entry in CATALOG.values() if entry.gguf.repo == repo]
-        filename = _choose(repo, known or download.fetched(repo, "*.gguf") or _offered(repo))
+    filename = parts[2] if len(parts) == 3 else _choose(repo, _candidates(repo))
     if not filename.lower().endswith(".gguf") or _is_part(filename):
         raise InputError(f"{filename} is not a GGUF model in one file. Name one that is.")
     files = (entry.gguf for entry in CATALOG.values())
@@ -182,26 +178,40 @@ def _hub_file(spec: str) -> HubFile:
     )
 
 
-def _offered(repo: str) -> list[str]:
+def _candidates(repo: str) -> list[str]:
+    """A repository's files. The hub is asked only if what is on this machine leaves the choice open."""
+    if pinned := [entry.gguf.filename for entry in CATALOG.values() if entry.gguf.repo == repo]:
+        return pinned
+    here = set(download.fetched(repo, "*.gguf"))
+    for folder in stores.folders_elsewhere(repo):
+        here |= {path.relative_to(folder).as_posix() for path in folder.rglob("*.gguf")}
+    if _preferred(_whole_models(here)):
+        return list(here)
     try:
         return hub.list_files(repo)
     except ModelUnavailableError:
-        for folder in stores.folders_elsewhere(repo):
-            if names := [path.relative_to(folder).as_posix() for path in folder.rglob("*.gguf")]:
-                return names
-        raise
+        if not here:
+            raise
+        return list(here)
 
 
 def _choose(repo: str, filenames: list[str]) -> str:
     """A repository's only model, or its only Q4_K_M."""
-    ggufs = sorted(name for name in filenames if name.lower().endswith(".gguf"))
-    models = [name for name in ggufs if "mmproj" not in name.lower() and not _is_part(name)]
-    if not models:
+    if not (models := _whole_models(filenames)):
         raise InputError(f"{repo} has no GGUF model in one file. Name a repository that has.")
-    best = [name for name in models if "q4_k_m" in name.lower()] or models
+    best = _preferred(models) or models
     if len(best) > 1:
         raise InputError(f"{repo} has several models. Write hf:{repo}/FILE with one of {', '.join(best)}.")
     return best[0]
+
+
+def _whole_models(filenames: Iterable[str]) -> list[str]:
+    ggufs = sorted(name for name in filenames if name.lower().endswith(".gguf"))
+    return [name for name in ggufs if "mmproj" not in name.lower() and not _is_part(name)]
+
+
+def _preferred(models: list[str]) -> list[str]:
+    return [name for name in models if "q4_k_m" in name.lower()]
 
 
 def _is_part(filename: str) -> bool:

@@ -1,0 +1,83 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from boltvoice.errors import BoltvoiceError, InputError
+from boltvoice.models import cache
+from boltvoice.models.catalog import CATALOG
+from boltvoice.models.files import building
+from tests.models.local_hub import files_under
+
+
+@pytest.fixture
+def home(hub, empty_home):
+    for name in (
+        "models/whisper/model.bin",
+        "models/a--b/.m.gguf.12345678.partial",
+        "prefixes/p.bin",
+        "notes",
+    ):
+        (empty_home / name).parent.mkdir(parents=True, exist_ok=True)
+        (empty_home / name).write_bytes(b"12345")
+    return empty_home
+
+
+def run(*arguments):
+    return subprocess.run(
+        [sys.executable, "-m", "boltvoice", *arguments], capture_output=True, encoding="utf-8"
+    )
+
+
+def test_pruning_keeps_models_and_what_is_being_written(home):
+    with building(home / "models" / "busy") as temporary:
+        temporary.write_bytes(b"half")
+        assert [item.kind for item in cache.prune()] == ["unfinished", "prefix"]
+        with pytest.raises(BoltvoiceError, match="is writing"):
+            cache.forget(["busy.partial"])
+    assert files_under(home) == ["busy", "model.bin", "notes"]
+
+
+@pytest.mark.parametrize("name", ["../notes", "..", "", "*", "absent"])
+def test_one_unlisted_name_deletes_nothing(home, name):
+    with pytest.raises(InputError):
+        cache.forget(["whisper", name])
+    assert len(files_under(home)) == 4
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege")
+def test_a_link_is_never_followed(home, tmp_path):
+    (tmp_path / "theirs").mkdir()
+    (tmp_path / "theirs" / ".their.partial").write_bytes(b"1")
+    (home / "models" / "link").symlink_to(tmp_path / "theirs")
+    cache.prune()
+    cache.forget(["link"])
+    assert files_under(tmp_path / "theirs") == [".their.partial"]
+
+
+def test_another_programs_model_is_listed_and_not_deleted(home, tmp_path):
+    theirs = tmp_path / ".lmstudio/models" / CATALOG["small"].gguf.repo / CATALOG["small"].gguf.filename
+    theirs.parent.mkdir(parents=True)
+    theirs.write_bytes(b"1")
+    assert cache.Item("small", "elsewhere", theirs, 1) in cache.stored()
+    with pytest.raises(InputError, match="another program"):
+        cache.forget(["small"])
+
+
+def test_the_commands_write_pull_list_and_remove(hub, empty_home, tmp_path):
+    assert run("twin", tmp_path / "twin.gguf", "--small").returncode == 0
+    content = (tmp_path / "twin.gguf").read_bytes()
+    hub.files[CATALOG["tiny"].gguf.repo, CATALOG["tiny"].gguf.filename] = content
+    assert run("pull", "tiny").stdout.startswith("tiny: ")
+    listed = json.loads(run("cache", "--json").stdout)
+    assert [(item["name"], item["bytes"]) for item in listed["items"]] == [("tiny", len(content))]
+    assert run("cache", "remove", "tiny").returncode == 0
+    assert files_under(empty_home) == []
+
+
+@pytest.mark.parametrize(("arguments", "status"), [(["pull"], 1), (["pull", "smal"], 2)])
+def test_a_failed_pull_is_one_line(hub, monkeypatch, arguments, status):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    done = run(*arguments)
+    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (status, "", 1)
