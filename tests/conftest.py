@@ -31,3 +31,37 @@ def speech():
     from boltvoice.speech.loading import load_speech
 
     return load_speech()
+
+
+@pytest.fixture(scope="session")
+def twin_home(tmp_path_factory):
+    return tmp_path_factory.mktemp("twin-home")
+
+
+@pytest.fixture(scope="session")
+async def twin_engine(small_twin, twin_home):
+    """The small twin in llama.cpp, with two slots and its prefixes in a folder of its own."""
+    from boltvoice.engine.loading import start_engine
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BOLTVOICE_HOME", str(twin_home))
+        engine = await start_engine(str(small_twin), context=4096, slots=2)
+    yield engine
+    await engine.aclose()
+
+
+@pytest.fixture
+def scripted(twin_engine):
+    from tests.scripted import Scripted
+
+    return Scripted(twin_engine)
+
+
+@pytest.fixture
+async def scripted_model(scripted):
+    """A `Model` that says what `scripted.say` was given."""
+    from boltvoice import Model
+
+    model = Model(scripted)
+    yield model
+    await model.aclose()

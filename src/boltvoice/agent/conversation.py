@@ -136,9 +136,7 @@ class Conversation:
 
     async def settled(self) -> None:
         """Wait until every message is answered and every running call is finished and announced."""
-        while not self._events.closed and (
-            self._answering or self._cues or self._visit.has_news or self._working
-        ):
+        while not self.idle:
             self._progressed.clear()
             await self._progressed.wait()
 
@@ -153,12 +151,17 @@ class Conversation:
         self._advance()
         await asyncio.gather(*work, self._lookahead.aclose(), return_exceptions=True)
 
-    # For the voice layer. These two are not public.
+    # For the voice layer. These three are not public.
+
+    @property
+    def idle(self) -> bool:
+        working = any(not task.held for task in self._visit.tasks.unfinished)
+        return self._events.closed or not (self._answering or self._cues or self._visit.has_news or working)
 
     def prepare(self, text: str, *, complete: bool) -> Draft | None:
         """Work ahead on words that may turn out to be the user's message. No history changes.
 
-        If they may be the `complete` message, the reply is drafted, and `send` of the same text takes it over.
+        If they may be the `complete` message, a reply is drafted, which `send` of that text takes over.
         """
         if self._answering or self._cues:
             return None
@@ -177,10 +180,6 @@ class Conversation:
     @property
     def _answering(self) -> bool:
         return self._turn is not None and not self._turn.over
-
-    @property
-    def _working(self) -> bool:
-        return any(not task.held for task in self._visit.tasks.unfinished)
 
     def _wake(self) -> None:
         self._loop.call_soon(self._advance)

@@ -24,6 +24,14 @@ class Draft:
         self.work = asyncio.create_task(self._generate(engine))
         self.work.add_done_callback(lambda _: self._changed.set())
 
+    @property
+    def spoiled(self) -> bool:
+        return self._error is not None or self.work.cancelling() > 0
+
+    @property
+    def has_output(self) -> bool:
+        return bool(self._output)
+
     async def __aiter__(self) -> AsyncIterator[Output]:
         position = 0
         while position < len(self._output) or not self.work.done():

@@ -19,7 +19,7 @@ class Lookahead:
 
     @property
     def speculating(self) -> bool:
-        return self._speculation is not None
+        return self._speculation is not None and not self._speculation.spoiled
 
     async def read_now(self, request: Request) -> None:
         await self._engine.read_ahead(request)
@@ -33,7 +33,7 @@ class Lookahead:
         self._reading = asyncio.create_task(quietly())
 
     def speculate(self, request: Request) -> Draft:
-        if self._speculation is None or self._speculation.request != request:
+        if self._speculation is None or self._speculation.spoiled or self._speculation.request != request:
             self._drop()
             self._speculation = Draft(self._engine, request)
         return self._speculation

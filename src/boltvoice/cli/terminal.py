@@ -7,6 +7,8 @@ import sys
 
 import typer
 
+from boltvoice.errors import InputError
+
 
 class _Notices(logging.Handler):
     """Shows the library's log: a warning is a prominent line, and progress a plain one."""
@@ -29,6 +31,11 @@ def prepare_terminal() -> None:
 
 def show_error(message: str) -> None:
     typer.secho(f"Error: {message}", err=True, fg="red")
+
+
+def exit_status(error: BaseException) -> int:
+    """2 for a user's mistake, and 1 for a failure at run time."""
+    return 2 if isinstance(error, InputError) else 1
 
 
 def show_json(value: object) -> None:

@@ -1,0 +1,97 @@
+"""The arguments that several commands share."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from boltvoice import Agent, Model
+    from boltvoice.speech.loading import Speech
+
+AgentArgument = Annotated[
+    str, typer.Argument(metavar="[AGENT]", help="A Python file, a module:name, or a bundled example.")
+]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else.")]
+VerboseFlag = Annotated[bool, typer.Option("--verbose", "-v", help="Also show thoughts and timings.")]
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelOptions:
+    """The arguments of `boltvoice.load`."""
+
+    model: Annotated[
+        str | None,
+        typer.Option(help="bolt, small, tiny, a GGUF file or hf:owner/repo[/file].  [default: bolt]"),
+    ] = None
+    context: Annotated[
+        int | None, typer.Option(help="Tokens that a conversation holds.  [default: 8192]")
+    ] = None
+    max_tokens: Annotated[int | None, typer.Option(help="The longest reply.  [default: 512]")] = None
+    llama_server: Annotated[Path | None, typer.Option(help="A llama-server to run in place of ours.")] = None
+
+    def load(self, **more: Any) -> AbstractAsyncContextManager["Model"]:
+        from boltvoice import load
+
+        return load(**dataclasses.asdict(self), **more)
+
+
+@dataclasses.dataclass(frozen=True)
+class SpeechOptions:
+    language: Annotated[str | None, typer.Option(help="Such as en, fr or de, in place of the agent's.")] = (
+        None
+    )
+    whisper: Annotated[str, typer.Option(help="The recogniser's size: tiny, base, small and so on.")] = "base"
+    voice: Annotated[str | None, typer.Option(help="A Piper voice's name or file.")] = None
+
+    def applied_to(self, agent: "Agent") -> "Agent":
+        voice = self.voice or (agent.voice if self.language in (None, agent.language) else None)
+        return dataclasses.replace(agent, language=self.language or agent.language, voice=voice)
+
+    async def load(self, agent: "Agent") -> "Speech":
+        from boltvoice.speech.loading import load_speech
+        from boltvoice.threads import in_thread
+
+        return await in_thread(load_speech, language=agent.language, whisper=self.whisper, voice=agent.voice)
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn each parameter whose type is a dataclass into an option for each of its fields."""
+    declared = inspect.signature(command).parameters.values()
+    groups = {p.name: p.annotation for p in declared if dataclasses.is_dataclass(p.annotation)}
+    parameters = [p for p in declared if p.name not in groups] + [
+        inspect.Parameter(
+            field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=field.type
+        )
+        for group in groups.values()
+        for field in dataclasses.fields(group)
+    ]
+
+    @functools.wraps(command)
+    def spread(**given: Any) -> None:
+        gathered = {
+            name: group(**{field.name: given.pop(field.name) for field in dataclasses.fields(group)})  # type: ignore[operator]
+            for name, group in groups.items()
+        }
+        command(**given, **gathered)
+
+    spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return spread
+
+
+def check_writable(path: Path | None, *, source: Path | None = None) -> None:
+    """Refuse an output file before any time is spent on what would go into it."""
+    from boltvoice.errors import InputError
+
+    if path is None:
+        return
+    if path.is_dir() or not path.absolute().parent.is_dir():
+        raise InputError(f"{path} cannot be written. Name a file in a folder that exists.")
+    if source and path.exists() and source.exists() and path.samefile(source):
+        raise InputError(f"--out would overwrite the recording {source}. Name another file.")

@@ -1,0 +1,96 @@
+"""`boltvoice talk`"""
+
+import contextlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from boltvoice.cli.options import (
+    AgentArgument,
+    ModelOptions,
+    SpeechOptions,
+    VerboseFlag,
+    check_writable,
+    with_option_groups,
+)
+from boltvoice.errors import InputError
+
+if TYPE_CHECKING:
+    from boltvoice.voice.session import VoiceSession
+
+
+@with_option_groups
+def talk(
+    agent: AgentArgument = "shop",
+    audio: Annotated[Path | None, typer.Option(help="Play this recording in place of a microphone.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Record both sides to this WAV file.")] = None,
+    microphone: Annotated[str | None, typer.Option(help="Its number, or a part of its name.")] = None,
+    speaker: Annotated[str | None, typer.Option(help="Its number, or a part of its name.")] = None,
+    list_devices: Annotated[bool, typer.Option("--list-devices", help="List sound devices and end.")] = False,
+    push_to_talk: Annotated[
+        bool, typer.Option("--push-to-talk", help="Enter starts and ends a turn.")
+    ] = False,
+    wake: Annotated[str | None, typer.Option(help='Answer only after a phrase, such as "hey Bolt".')] = None,
+    echo_cancellation: Annotated[bool, typer.Option(help="Turn it off for a headset.")] = True,
+    verbose: VerboseFlag = False,
+    *,
+    model_options: ModelOptions,
+    speech_options: SpeechOptions,
+) -> None:
+    """Talk with an agent. Ctrl-C ends."""
+    import asyncio
+    import math
+
+    from boltvoice.agent.loader import load_agent
+    from boltvoice.cli.live import show_live
+    from boltvoice.cli.transcript import show_aside
+    from boltvoice.speech.audio_files import read_audio
+    from boltvoice.voice import devices
+    from boltvoice.voice.exchange import require_speech
+    from boltvoice.voice.recording import at_speaking_level, open_tape, play_recording
+    from boltvoice.voice.session import VoiceSession
+
+    if list_devices:
+        typer.echo(devices.list_devices())
+        return
+    if audio and push_to_talk:
+        raise InputError("--push-to-talk needs a microphone. Leave it out with --audio.")
+    check_writable(out, source=audio)
+    definition = speech_options.applied_to(load_agent(agent))
+    source = (
+        at_speaking_level(require_speech(read_audio(audio, max_seconds=math.inf)))
+        if audio
+        else devices.check_devices(devices.Devices(microphone, speaker))
+    )
+
+    async def run() -> int:
+        async with model_options.load() as model, contextlib.AsyncExitStack() as stack:
+            speech = await speech_options.load(definition)
+            conversation = model.conversation(definition)
+            await conversation.warm()
+            tape = stack.enter_context(open_tape(out)) if out else None
+            session = VoiceSession(conversation, speech, push_to_talk=push_to_talk, wake_phrase=wake)
+            showing = asyncio.create_task(show_live(session.events(), verbose=verbose))
+            await stack.enter_async_context(session)
+            if push_to_talk:
+                stack.callback(asyncio.create_task(_use_enter_as_button(session)).cancel)
+            how = " Press Enter to talk, and again when you have." if push_to_talk else ""
+            show_aside(f"ready  {definition.name} on {model.name}.{how}")
+            if isinstance(source, devices.Devices):
+                await devices.use_sound_card(session, source, tape, cancel_echo=echo_cancellation)
+            else:
+                await play_recording(session, source, tape)
+        return await showing
+
+    with contextlib.suppress(KeyboardInterrupt):
+        raise typer.Exit(asyncio.run(run()))
+
+
+async def _use_enter_as_button(session: "VoiceSession") -> None:
+    from boltvoice.cli.keyboard import typed_lines
+
+    down = False
+    async for _ in typed_lines():
+        down = not down
+        (session.press if down else session.release)()

@@ -1,0 +1,253 @@
+"""Who has the floor. This is the whole of turn-taking, for a microphone, a file and a socket alike.
+
+It does no I/O. It is told what was heard and what the agent is doing, and answers with what to do next.
+
+A pause starts the work (recognise, draft the reply, synthesise its start) but does not end the turn. The turn
+is final only when the silence suits the words *and* the reply is ready to sound. Until then the user can go
+on at no cost, so the time that the machine needs anyway is also time to be sure.
+"""
+
+import enum
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from boltvoice.voice.wording import (
+    Ending,
+    after_wake_phrase,
+    ending,
+    is_backchannel,
+    is_echo,
+    settled_words,
+)
+
+# Seconds.
+_ONSET = 0.09
+_PAUSE = 0.06
+_SILENCE_AFTER = {
+    Ending.ANSWER: 0.3,
+    Ending.QUESTION: 0.5,
+    Ending.STATEMENT: 0.8,
+    Ending.OPEN: 1.2,
+    Ending.DANGLING: 1.8,
+}
+_LONGEST_SILENCE = 2.0
+_FALSE_ALARM = 0.4
+_LISTEN_EVERY = 0.8
+_ECHO_TAIL = 0.5
+_AWAKE = 15.0
+
+# The detector's probability. Speech is harder to enter than to stay in.
+_ENTER, _STAY = 0.5, 0.35
+
+
+class Step(enum.Enum):
+    BEGIN = enum.auto()
+    """An utterance begins: keep its sound."""
+    TAKE_FLOOR = enum.auto()
+    """It is meant for the agent: end any reply."""
+    PAUSE_REPLY = enum.auto()
+    RECOGNISE = enum.auto()
+    """Recognise the utterance so far, and answer with `recognised`."""
+    DROP_DRAFT = enum.auto()
+    DISCARD = enum.auto()
+    """The utterance was no turn: forget it, and let a paused reply go on."""
+
+
+@dataclass(frozen=True, slots=True)
+class ReadAhead:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class DraftReply:
+    """Start the reply to this text, and answer with `reply_ready`."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class EndTurn:
+    text: str
+
+
+Action = Step | ReadAhead | DraftReply | EndTurn
+
+
+@dataclass(slots=True)
+class _Utterance:
+    began: float
+    voiced_at: float
+    over_reply: bool
+    """It began while the agent spoke, and has not yet shown itself to be more than noise."""
+    may_be_echo: bool
+    held: bool = False
+    """The talk button is down."""
+    released: bool = False
+    has_floor: bool = False
+    listened_at: float = 0.0
+    recognising: float | None = None
+    """The `voiced_at` of the sound that the recogniser is working on."""
+    recognising_all: bool = False
+    text: str | None = None
+    """The transcript, while it covers everything that was said."""
+    reply_ready: bool = False
+
+
+class TurnTaking:
+    def __init__(
+        self,
+        clock: Callable[[], float],
+        *,
+        language: str = "en",
+        longest_utterance: float = 120.0,
+        push_to_talk: bool = False,
+        wake_phrase: str | None = None,
+        listen_ahead: bool = True,
+    ) -> None:
+        self.push_to_talk = push_to_talk
+        self._clock = clock
+        self._language = language
+        self._longest_utterance = longest_utterance
+        self._wake_phrase = wake_phrase
+        self._listen_ahead = listen_ahead
+        self._utterance: _Utterance | None = None
+        self._quiet_at = clock()
+        self._replying = False
+        self._played = ""
+        self._reply_ended_at = self._woken_at = float("-inf")
+
+    @property
+    def hearing(self) -> bool:
+        return self._utterance is not None
+
+    @property
+    def silence(self) -> float:
+        """Seconds since the user's last speech, in the utterance that is being heard."""
+        return self._clock() - self._utterance.voiced_at if self._utterance else 0.0
+
+    def frame(self, probability: float) -> list[Action]:
+        """A frame of sound has ended, and this is how likely it was speech."""
+        now, utterance = self._clock(), self._utterance
+        if utterance is None:
+            if probability < _ENTER or self.push_to_talk:
+                self._quiet_at = now
+            return self._begin() if now - self._quiet_at >= _ONSET else []
+        actions: list[Action] = []
+        paused = now - utterance.voiced_at > _PAUSE
+        if now - utterance.began >= self._longest_utterance:
+            utterance.held, utterance.released = False, True
+        elif probability >= (_ENTER if paused else _STAY) and not utterance.released:
+            if utterance.text is not None:
+                actions.append(Step.DROP_DRAFT)
+            utterance.voiced_at, utterance.text, utterance.reply_ready = now, None, False
+        return actions + self._decide()
+
+    def recognised(self, text: str) -> list[Action]:
+        utterance = self._utterance
+        if utterance is None:
+            return []
+        complete = utterance.recognising_all and utterance.recognising == utterance.voiced_at
+        utterance.recognising = None
+        text = self._meant_for_agent(utterance, text)
+        actions: list[Action] = []
+        if text and not utterance.has_floor:
+            utterance.has_floor, utterance.over_reply = True, False
+            actions.append(Step.TAKE_FLOOR)
+        if complete:
+            utterance.text = text
+        if text and complete:
+            actions.append(DraftReply(text))
+        elif settled := settled_words(text):
+            actions.append(ReadAhead(settled))
+        return actions + self._decide()
+
+    def reply_ready(self) -> list[Action]:
+        """The drafted reply could sound now, or needs a tool, which must wait for the end of the turn."""
+        if self._utterance and self._utterance.text:
+            self._utterance.reply_ready = True
+        return self._decide()
+
+    def press(self) -> list[Action]:
+        """The talk button went down."""
+        actions = [] if self._utterance else self._begin()
+        assert self._utterance is not None
+        self._utterance.held, self._utterance.released = True, False
+        if not self._utterance.has_floor:
+            self._utterance.has_floor, self._utterance.over_reply = True, False
+            actions.append(Step.TAKE_FLOOR)
+        self._utterance.may_be_echo = False
+        self._woken_at = self._clock()
+        return actions
+
+    def release(self) -> list[Action]:
+        """The talk button came up, or the sound ran out: the utterance is over."""
+        if self._utterance:
+            self._utterance.held, self._utterance.released = False, True
+        return self._decide()
+
+    def agent_replying(self, played: str) -> None:
+        """The agent has a reply under way, of which this much has begun to sound."""
+        self._replying, self._played = True, played
+
+    def agent_done(self) -> None:
+        if self._replying:
+            self._replying = False
+            self._reply_ended_at = self._woken_at = self._clock()
+
+    def _begin(self) -> list[Action]:
+        now = self._clock()
+        echo = self._replying or now - self._reply_ended_at < _ECHO_TAIL
+        self._utterance = utterance = _Utterance(now, now, self._replying, echo, listened_at=now)
+        if self._replying:
+            return [Step.BEGIN, Step.PAUSE_REPLY]
+        if echo or self._asleep(utterance):
+            return [Step.BEGIN]
+        utterance.has_floor = True
+        return [Step.BEGIN, Step.TAKE_FLOOR]
+
+    def _decide(self) -> list[Action]:
+        now, utterance = self._clock(), self._utterance
+        if utterance is None:
+            return []
+        silence = now - utterance.voiced_at
+        if utterance.text is None:
+            return self._listen(utterance, paused=silence > _PAUSE or utterance.released)
+        if utterance.held:
+            return []
+        if not utterance.text:
+            return self._end(Step.DISCARD) if utterance.released or silence >= _FALSE_ALARM else []
+        long_enough = silence >= _SILENCE_AFTER[ending(utterance.text, self._language)]
+        if utterance.released or silence >= _LONGEST_SILENCE or (long_enough and utterance.reply_ready):
+            return self._end(EndTurn(utterance.text))
+        return []
+
+    def _listen(self, utterance: _Utterance, *, paused: bool) -> list[Action]:
+        now = self._clock()
+        # Each pass covers the whole utterance, so in a long one they come less often.
+        due = now - utterance.listened_at >= max(_LISTEN_EVERY, (now - utterance.began) / 8)
+        if utterance.recognising is None and (
+            paused or (due and (self._listen_ahead or utterance.over_reply))
+        ):
+            utterance.recognising, utterance.recognising_all = utterance.voiced_at, paused
+            utterance.listened_at = now
+            return [Step.RECOGNISE]
+        return []
+
+    def _meant_for_agent(self, utterance: _Utterance, text: str) -> str:
+        if not utterance.has_floor:
+            if utterance.may_be_echo and is_echo(text, self._played):
+                return ""
+            asked = self._played.rstrip().endswith("?")
+            if utterance.over_reply and is_backchannel(text, self._language, after_question=asked):
+                return ""
+        if self._wake_phrase and (rest := after_wake_phrase(text, self._wake_phrase)) is not None:
+            self._woken_at = self._clock()
+            return rest
+        return "" if self._asleep(utterance) else text
+
+    def _asleep(self, utterance: _Utterance) -> bool:
+        return bool(self._wake_phrase) and not self._replying and utterance.began - self._woken_at > _AWAKE
+
+    def _end(self, action: Action) -> list[Action]:
+        self._utterance, self._quiet_at = None, self._clock()
+        return [action]

@@ -1,0 +1,89 @@
+"""Makes the small twin, whose weights are random, say what a test needs.
+
+A grammar forces the output, so it still passes through the real tokenizer, server, stream and parser.
+"""
+
+import contextlib
+import json
+import re
+from collections import deque
+from dataclasses import replace
+
+from boltvoice.chat.output import Finished
+
+_CONTROL = re.compile(r'(<\|[a-z_"]+\|?>|<[a-z_]+\|>)')
+
+
+def call(name, /, **arguments):
+    """A call as Bolt writes it."""
+
+    def written(value):
+        return f'<|"|>{value}<|"|>' if isinstance(value, str) else json.dumps(value)
+
+    pairs = ",".join(f"{key}:{written(arguments[key])}" for key in sorted(arguments, key=str.lower))
+    return f"<|tool_call>call:{name}{{{pairs}}}<tool_call|>"
+
+
+def thought(text):
+    return f"<|channel>thought\n{text}\n<channel|>"
+
+
+def forced_ids(tokenizer, output):
+    """The ids of `output`, in which control tokens are spelled out."""
+    ids = []
+    for index, part in enumerate(_CONTROL.split(output)):
+        ids += [tokenizer.token_id(part)] if index % 2 else tokenizer.encode([part])
+    return ids
+
+
+def forcing(tokenizer, output):
+    if not output.isascii():  # llama.cpp's grammars cannot name a token that is only part of a character.
+        parts = enumerate(_CONTROL.split(output))
+        rules = [
+            f"<[{tokenizer.token_id(p)}]>" if i % 2 else json.dumps(p, ensure_ascii=False) for i, p in parts
+        ]
+    else:
+        rules = [f"<[{token}]>" for token in forced_ids(tokenizer, output)]
+    return "root ::= " + (" ".join(rules) or '""')
+
+
+class Scripted:
+    """An engine that plays the outputs given to `say`, one a request, then whatever `otherwise` returns."""
+
+    def __init__(self, engine):
+        self.engine = engine
+        self.outputs = deque()
+        self.otherwise = lambda request: "Fine."
+        self.requests = []
+        self.usages = []
+
+    def __getattr__(self, name):
+        return getattr(self.engine, name)
+
+    def say(self, *outputs):
+        """None leaves that request to the twin itself."""
+        self.outputs += outputs
+
+    async def generate(self, request):
+        self.requests.append(request)
+        output = self.outputs.popleft() if self.outputs else self.otherwise(request)
+        if output is not None:
+            request = replace(request, grammar=forcing(self.engine.tokenizer, output))
+        async with contextlib.aclosing(self.engine.generate(request)) as stream:
+            async for event in stream:
+                if isinstance(event, Finished):
+                    self.usages.append(event.usage)
+                yield event
+
+    async def aclose(self):
+        """The engine is shared with other tests."""
+
+
+async def until(events, kind, **fields):
+    """The events up to and including the first of this kind that has these fields."""
+    seen = []
+    async for event in events:
+        seen.append(event)
+        if isinstance(event, kind) and all(getattr(event, key) == value for key, value in fields.items()):
+            return seen
+    raise AssertionError(f"no {kind.__name__} among {seen}")
