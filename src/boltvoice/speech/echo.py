@@ -7,6 +7,7 @@ from boltvoice.speech.audio import Samples
 from boltvoice.speech.detection import RATE
 
 _BLOCK = RATE // 100  # WebRTC works on 10 ms at a time.
+_LEARNING_BLOCKS = 200
 
 
 class EchoCanceller:
@@ -16,6 +17,8 @@ class EchoCanceller:
         self._canceller = pywebrtc_audio.EchoCanceller(sample_rate=RATE)
         self._waiting = np.zeros((2, 0), dtype=np.float32)
         self._ready = np.zeros(_BLOCK, dtype=np.float32)
+        self._blocks_played = 0
+        self._energies = np.zeros(2)  # Of the last quarter second, before and after cancelling.
 
     def cancel(self, microphone: Samples, played: Samples) -> Samples:
         """As many samples as came in, without the echo of `played`, and 18 ms late.
@@ -30,8 +33,17 @@ class EchoCanceller:
         waiting = np.concatenate([self._waiting, both], axis=1)
         whole = waiting.shape[1] - waiting.shape[1] % _BLOCK
         self._waiting = waiting[:, whole:]
-        if whole:
-            clean = self._canceller.process(waiting[0, :whole].copy(), waiting[1, :whole].copy())
-            self._ready = np.concatenate([self._ready, clean])
+        blocks = [self._clean(*waiting[:, at : at + _BLOCK]) for at in range(0, whole, _BLOCK)]
+        self._ready = np.concatenate([self._ready, *blocks])
         output, self._ready = np.split(self._ready, [len(microphone)])
         return output
+
+    def _clean(self, microphone: Samples, played: Samples) -> Samples:
+        clean: Samples = self._canceller.process(microphone.copy(), played.copy())
+        if self._blocks_played > _LEARNING_BLOCKS:
+            return clean
+        # While WebRTC learns the room it lets syllables through. Until then, what is mostly echo is muted.
+        self._blocks_played += bool(np.abs(played).max() > 0.01)
+        self._energies = 0.96 * self._energies + np.square([microphone, clean]).sum(axis=1)
+        is_echo = self._blocks_played and self._energies[1] < 0.5 * self._energies[0]
+        return np.zeros_like(clean) if is_echo else clean

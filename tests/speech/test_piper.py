@@ -1,0 +1,67 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from boltvoice.errors import InputError, ModelUnavailableError
+from boltvoice.models.download import fetch
+from boltvoice.speech.loading import load_speech, load_voice
+
+
+def silence_at_the_ends(audio):
+    audible = np.flatnonzero(np.abs(audio.samples) > 0.01)
+    return audible[0] / audio.rate, audio.seconds - audible[-1] / audio.rate
+
+
+@pytest.mark.parametrize(("ending", "pause"), [("", 0.01), (",", 0.12), (".", 0.25), ('?"', 0.25)])
+def test_sound_starts_at_once_and_the_pause_fits_the_ending(speech, ending, pause):
+    audio = speech.voice.synthesise(f"We have two screens{ending}")
+    before, after = silence_at_the_ends(audio)
+    assert audio.rate == speech.voice.rate
+    assert before <= 0.006
+    assert pause <= after <= pause + 0.025
+    assert 0.2 < np.abs(audio.samples).max() < 1
+
+
+@pytest.mark.parametrize("text", ["", " \n", "...", "\0"])
+def test_no_words_make_no_sound(speech, text):
+    assert speech.voice.synthesise(text).seconds == 0
+
+
+def test_brackets_and_control_characters_lose_no_words(speech):
+    heard = speech.recogniser.transcribe(speech.voice.synthesise("Please bring [[the box]]\0 with you."))
+    assert "the box with you" in heard.lower()
+
+
+def test_a_voice_loads_from_a_path(tmp_path):
+    for suffix in ("", ".json"):
+        source = fetch("rhasspy/piper-voices", f"en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx{suffix}")
+        shutil.copyfile(source, tmp_path / f"mine.onnx{suffix}")
+    assert load_voice(voice=tmp_path / "mine.onnx").synthesise("Hello.").seconds > 0.3
+
+
+def test_each_wrong_voice_is_explained(tmp_path):
+    path = tmp_path / "mine.onnx"
+    with pytest.raises(InputError, match="no default voice"):
+        load_voice("xx")
+    with pytest.raises(InputError, match="neither a file nor a Piper name"):
+        load_voice(voice=path)
+    path.write_bytes(b"cut off")
+    with pytest.raises(InputError, match="configuration beside it"):
+        load_voice(voice=path)
+    (tmp_path / "mine.onnx.json").write_bytes(b"{}")
+    with pytest.raises(InputError, match="not a working Piper voice"):
+        load_voice(voice=path)
+
+
+def test_no_network_and_no_model_is_one_error_and_leaves_nothing(empty_home, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setattr("boltvoice.models.download.find_elsewhere", lambda file: None)
+    with pytest.raises(ModelUnavailableError):
+        load_speech()
+    assert not [path for path in empty_home.rglob("*") if path.is_file()]
+
+
+def test_what_was_fetched_once_works_offline(speech, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert load_speech(language="en-GB").language == "en"
