@@ -6,6 +6,7 @@ the whole file. This reader leaves strings packed as they are stored, and reads 
 
 import io
 import math
+import mmap
 import struct
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -47,7 +48,7 @@ _READ_BYTES = 2**20
 class Strings(Sequence[str]):
     """An array of strings, packed as GGUF stores it: each is its length in 8 bytes, then its UTF-8."""
 
-    def __init__(self, packed: bytes, starts: Sequence[int]) -> None:
+    def __init__(self, packed: bytes | mmap.mmap, starts: Sequence[int]) -> None:
         self.packed = packed
         self._starts = starts  # One more than there are strings.
 
@@ -128,12 +129,17 @@ def read_header(source: Path | str | BinaryIO) -> Header:
         raise InputError(f"{source} cannot be read: {error.strerror}.") from error
 
 
+def _pages(size: int) -> mmap.mmap:
+    """Memory that goes back to the system when dropped. glibc keeps large `bytes` that were freed."""
+    return mmap.mmap(-1, size)
+
+
 class _Reader:
     def __init__(self, stream: BinaryIO, name: str) -> None:
         self._stream = stream
         self._name = name
         self._file_size = stream.seek(0, io.SEEK_END)
-        self._data = bytearray()
+        self._data = _pages(min(self._file_size, _MAX_HEADER_BYTES) + _READ_BYTES)
         self._position = stream.seek(0)
         self._strings_left = _MAX_STRINGS
 
@@ -190,14 +196,19 @@ class _Reader:
         if self._strings_left < 0:
             raise self._damaged(f"it claims {count} strings")
         data, first, length_at = self._data, self._position, _LENGTH.unpack_from
-        starts, end, loaded = array("I"), first, len(data)
+        starts, end, loaded = array("I"), first, data.tell()
         for _ in range(count):
             if end + 8 > loaded:
                 loaded = self._load(end + 8)
             starts.append(end - first)
             end += 8 + length_at(data, end)[0]
-        packed = self._bytes(end - first)
-        starts.append(len(packed))
+        self._load(end)
+        self._position = end
+        starts.append(end - first)
+        if not count:
+            return Strings(b"", starts)
+        packed = _pages(end - first)
+        packed.write(memoryview(data)[first:end])
         return Strings(packed, starts)
 
     def _string(self) -> str:
@@ -209,19 +220,18 @@ class _Reader:
     def _bytes(self, count: int) -> bytes:
         self._load(self._position + count)
         self._position += count
-        with memoryview(self._data) as view:
-            return bytes(view[self._position - count : self._position])
+        return self._data[self._position - count : self._position]
 
     def _load(self, end: int) -> int:
         """Have at least the file's first `end` bytes in memory, and return how many are."""
         if end > _MAX_HEADER_BYTES:
             raise self._damaged("its header claims an absurd size")
         self._require(end)
-        while len(self._data) < end:
+        while self._data.tell() < end:
             if not (chunk := self._stream.read(_READ_BYTES)):
                 raise self._damaged("it shrank while it was being read")
-            self._data += chunk
-        return len(self._data)
+            self._data.write(chunk)
+        return self._data.tell()
 
     def _require(self, size: int) -> None:
         if size > self._file_size:

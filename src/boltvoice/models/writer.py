@@ -53,14 +53,14 @@ def write_gguf(
 
 
 def _string(text: str) -> bytes:
-    return Strings.pack([text]).packed
+    return Strings.pack([text]).packed[:]
 
 
 def _value(value: Any) -> bytes:
     if isinstance(value, str):
         return struct.pack("<I", GGUFValueType.STRING) + _string(value)
     if isinstance(value, Strings):
-        return struct.pack("<IIQ", GGUFValueType.ARRAY, GGUFValueType.STRING, len(value)) + value.packed
+        return struct.pack("<IIQ", GGUFValueType.ARRAY, GGUFValueType.STRING, len(value)) + value.packed[:]
     if isinstance(value, np.ndarray):
         return struct.pack("<IIQ", GGUFValueType.ARRAY, _KINDS[value.dtype], len(value)) + value.tobytes()
     number = np.asarray(value, _PLAIN_NUMBERS.get(type(value)))
