@@ -38,7 +38,9 @@ def test_all_of_merges_its_parts():
 
 
 def test_references_that_explode_or_loop_are_refused():
-    levels = {f"d{n}": {"properties": dict.fromkeys("abc", {"$ref": f"#/$defs/d{n + 1}"})} for n in range(40)}
+    levels = {
+        f"d{n}": {"properties": {key: {"$ref": f"#/$defs/d{n + 1}"} for key in "abc"}} for n in range(40)
+    }
     for schema in ({"$ref": "#"}, {"$ref": "#/$defs/d0", "$defs": levels | {"d40": {}}}):
         with pytest.raises(InputError, match="too large or circular"):
             flatten(schema)

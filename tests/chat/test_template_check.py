@@ -8,7 +8,8 @@ from boltvoice.models.header import read_header
 # Bolt's format for a conversation without tools, and nothing more.
 TALK_ONLY = (
     "{{ bos_token }}{% for m in messages %}<|turn>{{ m.role | replace('assistant', 'model') }}\n"
-    "{{ '<|think|>\n' if enable_thinking and loop.first }}{{ m.content }}<turn|>\n{% endfor %}{{ '<|turn>model\n' }}"
+    "{{ '<|think|>\n' if enable_thinking and loop.first }}{{ m.content }}<turn|>\n"
+    "{% endfor %}{{ '<|turn>model\n' }}"
 )
 
 

@@ -1,5 +1,6 @@
 """The one rule of a history: every call is followed at once by its result."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -39,22 +40,24 @@ def steps(messages: Sequence[Message]) -> list[Step]:
 
 def _results(messages: Sequence[Message], caller: int) -> tuple[str, ...]:
     calls = messages[caller].tool_calls
-    unanswered = dict(enumerate(calls))
-    results = {}
-    index = caller + 1
-    while index < len(messages) and messages[index].role == "tool":
-        answered = messages[index].tool_call_id
-        position = next((at for at, call in unanswered.items() if not answered or call.id == answered), None)
-        if position is None:
+    waiting = defaultdict(list)
+    for position, call in reversed(list(enumerate(calls))):
+        waiting[call.id].append(position)
+    results: dict[int, str] = {}
+    for index in range(caller + 1, min(caller + 1 + len(calls), len(messages))):
+        message = messages[index]
+        if message.role != "tool":
+            break
+        positions = waiting[message.tool_call_id or calls[len(results)].id] or waiting[""]
+        if not positions:
             raise _stray(index)
-        del unanswered[position]
-        results[position] = messages[index].content
-        index += 1
-    for call in unanswered.values():
-        raise InputError(
-            f"messages[{caller}] calls {call.name} (id {call.id!r}), and no result follows. "
-            f"Put a tool message for each call right after it. {_PENDING_PATTERN}"
-        )
+        results[positions.pop()] = message.content
+    for position, call in enumerate(calls):
+        if position not in results:
+            raise InputError(
+                f"messages[{caller}] calls {call.name} (id {call.id!r}), and no result follows. "
+                f"Put a tool message for each call right after it. {_PENDING_PATTERN}"
+            )
     return tuple(results[position] for position in range(len(calls)))
 
 

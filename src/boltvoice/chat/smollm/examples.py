@@ -19,7 +19,7 @@ _NAME_WORD = re.compile(r"[A-Z]?[^\W_A-Z]+|[A-Z]+(?![a-z])")
 
 
 def examples(tools: Sequence[ToolSpec]) -> list[Message]:
-    """Small talk, then a call of each tool. The first call after a background tool's succeeds."""
+    """Small talk, then a call of each tool. The last of several fails, to show how bad news is told."""
     if not tools:
         return []
     shown = sorted(tools[: len(_MADE_UP_NAMES)], key=lambda tool: not tool.background)
@@ -31,22 +31,25 @@ def examples(tools: Sequence[ToolSpec]) -> list[Message]:
 
 def _example(tool: ToolSpec, made_up: str, *, fails: bool) -> Iterator[Message]:
     arguments = _invented(flatten(object_schema(tool.parameters)), made_up, "")
-    subject = ", ".join(_leaves(arguments))
-    request = " ".join(_NAME_WORD.findall(tool.name)).lower() + (f" for {subject}" if subject else "")
-    yield Message("user", f"Can you {request}?")
+    subject = f" for {', '.join(_leaves(arguments))}" if arguments else ""
+    yield Message("user", f"Can you {' '.join(_NAME_WORD.findall(tool.name)).lower()}{subject}?")
     yield Message("assistant", tool_calls=(ToolCall("example", tool.name, arguments),))
-    outcome = {"error": "Not found."} if fails else {"result": "Done." if tool.background else 12}
+
+    outcome: dict[str, object]
+    if fails:
+        outcome, reply = {"error": "Not found."}, "Sorry, I couldn't find that."
+    elif tool.background:  # A reply that repeats the update teaches it to pass on details, and failures too.
+        outcome, reply = {"result": f"Done{subject}."}, f"I have an update. Done{subject}."
+    else:
+        outcome, reply = {"result": 12}, "It is 12."
     if tool.background:
         task = {"task_id": f"task_{made_up.lower()}"}
-        yield Message("tool", _compact({"status": "pending"} | task))
+        yield Message("tool", _compact({"status": "pending", **task}))
         yield Message("assistant", "I'm working on it.")
         yield Message("user", f"{TOOL_UPDATE} {_compact({**task, 'tool': tool.name, **outcome})}")
     else:
         yield Message("tool", _compact(outcome))
-    if fails:
-        yield Message("assistant", "Sorry, I couldn't find that.")
-    else:
-        yield Message("assistant", "That's done now." if tool.background else "It is 12.")
+    yield Message("assistant", reply)
 
 
 def _invented(flat: Mapping[str, Any], made_up: str, name: str) -> Any:
