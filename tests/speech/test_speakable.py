@@ -19,7 +19,8 @@ WORDINGS = {
         "9:05 a.m. – 17:00": "nine oh five AM to seventeen hundred",
         "-3°F, 1 kg, 60 mph": "minus three degrees Fahrenheit, one kilogram, sixty miles per hour",
         "March 3, 2025": "March third twenty twenty-five",
-        "2025-12-25 or 1/2/2026": "December twenty-fifth twenty twenty-five or January second twenty twenty-six",
+        "2025-12-25": "December twenty-fifth twenty twenty-five",
+        "1/2/2026": "January second twenty twenty-six",
         "3rd of May in 1999": "the third of May in nineteen ninety-nine",
         "the 1990s": "the nineteen nineties",
         "(555) 123-4567": "five five five, one two three, four five six seven",
@@ -29,7 +30,8 @@ WORDINGS = {
         "iPhone 6s, S24, USB-C, R&D": "iPhone six s, S twenty-four, USB-C, R and D",
         "tape, e.g. this, etc.": "tape, for example this, et cetera",
         "St. Mark at 1 Main St. today": "Saint Mark at one Main Street today",
-        "See https://www.shop.example/p?id=4_x, or a.b@c.org": "See shop dot example, or a dot b at c dot org",
+        "See https://www.shop.example/p?id=4_x, now": "See shop dot example, now",
+        "Mail a.b@c.org": "Mail a dot b at c dot org",
         "Run `my_tool` now:\n```sh\nrm x\n```\nDone": "Run my tool now: Done",
         "1. Open it\r\n2) Close it": "one, Open it. two, Close it",
         "| a | b |\n|---|---|\n> quoted &amp; ~~old~~": "a, b, quoted and old",
@@ -59,18 +61,9 @@ WORDINGS = {
 FRAGMENTS = st.sampled_from(
     [
         *" \n*_`~[]()<>|#-.,:!?&;$€%/'\"1٣é🎉",
-        " ",
-        "Dr.",
-        "p.m.",
-        "No",
-        "Yes",
-        "word",
-        "March ",
-        "3.50",
-        "2025",
+        *(" ", "Dr.", "p.m.", "No", "Yes", "The", "word", "March ", "3.50", "2025", "9" * 30, "x" * 150),
+        *("<|tool_call>", "<tool_call|>", "```", "https://a.b/c", "laughs", "&amp;"),
     ]
-    + "<|tool_call>,<tool_call|>,```,https://a.b/c,laughs,&amp;,The".split(",")
-    + ["9" * 30, "x" * 150]
 )
 
 

@@ -87,11 +87,14 @@ class Whisper:
         return "" if is_credit or is_noise or not any(map(str.isalnum, text)) else text
 
     def _task_tokens(self, language: str) -> list[int]:
-        names = ("startoftranscript", language, "transcribe", "notimestamps")
-        tokens = [self._tokenizer.token_to_id(f"<|{name}|>") for name in names]
-        if None in tokens or not re.fullmatch("[a-z]{2,3}", language):
+        if not re.fullmatch("[a-z]{2,3}", language) or not self._control(language):
             raise InputError(f"Whisper does not know the language {language!r}. Use a code such as en or fr.")
-        return tokens
+        return self._control("startoftranscript", language, "transcribe", "notimestamps")
+
+    def _control(self, *names: str) -> list[int]:
+        """The ids of those of these control tokens that exist."""
+        found = (self._tokenizer.token_to_id(f"<|{name}|>") for name in names)
+        return [token for token in found if token is not None]
 
     def _prompt(self, vocabulary: Sequence[str]) -> list[int]:
         """The vocabulary goes in as if it had just been said, as many whole names as fit."""
@@ -103,7 +106,7 @@ class Whisper:
         if not names:
             return self._task
         names[-1:] = self._tokenizer.encode(".", add_special_tokens=False).ids
-        return [self._tokenizer.token_to_id("<|startofprev|>"), *names, *self._task]
+        return [*self._control("startofprev"), *names, *self._task]
 
     def _tokens(self, text: str) -> list[int]:
         spaced = "".join(f" {word}" for word in text.encode(errors="ignore").decode().split())
