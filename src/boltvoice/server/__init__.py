@@ -1,0 +1,1 @@
+"""The HTTP and Realtime APIs, and the web page."""

@@ -1,0 +1,61 @@
+"""The port: uvicorn as a task of our own event loop."""
+
+import asyncio
+import contextlib
+import os
+import socket
+from collections.abc import AsyncIterator, Iterator
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from boltvoice.errors import InputError
+from boltvoice.settings import limits
+
+_GRACE_SECONDS = 5
+
+
+class _Uvicorn(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals are the caller's, who also has a model to stop."""
+        yield
+
+
+@contextlib.asynccontextmanager
+async def listen(app: ASGIApp, host: str, port: int) -> AsyncIterator[str]:
+    """Serve for the length of an `async with`, which gives the URL. Port 0 takes any free one."""
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        ws_max_size=limits().request_bytes,
+        ws_per_message_deflate=False,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    server = _Uvicorn(config)
+    with _bind(host, port) as listening:
+        name = f"[{host}]" if ":" in host else host
+        url = f"http://{name}:{listening.getsockname()[1]}"
+        serving = asyncio.create_task(server.serve([listening]))
+        try:
+            while not (server.started or serving.done()):
+                await asyncio.sleep(0.005)
+            yield url
+        finally:
+            server.should_exit = True
+            await serving
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    try:
+        listening = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise InputError(f"Cannot listen on {host} port {port}: {reason}. Change --host or --port.") from None
+    # Connections inherit this. Without it, a stream's first token waits 40 ms for the headers' acknowledgement.
+    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listening

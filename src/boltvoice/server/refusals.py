@@ -1,0 +1,73 @@
+"""Every error as an HTTP status and a body of OpenAI's shape."""
+
+import logging
+from collections.abc import Mapping
+
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+
+from boltvoice.errors import (
+    BoltvoiceError,
+    ContextOverflowError,
+    EngineError,
+    InputError,
+    ModelUnavailableError,
+)
+
+logger = logging.getLogger(__name__)
+
+_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+_KNOWN = (
+    (ContextOverflowError, 400, "context_length_exceeded"),
+    (InputError, 400, "invalid_request"),
+    (ModelUnavailableError, 503, "model_unavailable"),
+    (EngineError, 502, "engine_error"),
+    (BoltvoiceError, 500, "server_error"),
+)
+
+
+class Refusal(BoltvoiceError, HTTPException):
+    """An error with its own status. FastAPI passes an `HTTPException` on even while it reads a body."""
+
+    def __init__(
+        self, status: int, code: str, message: str, headers: Mapping[str, str] | None = None
+    ) -> None:
+        HTTPException.__init__(self, status, message, headers)
+        self.code = code
+
+    def __str__(self) -> str:
+        return self.detail
+
+    @property
+    def body(self) -> dict[str, dict[str, str | None]]:
+        usual = "invalid_request_error" if self.status_code < 500 else "server_error"
+        kind = _TYPES.get(self.status_code, usual)
+        message = self.detail.encode(errors="replace").decode()  # It may quote half a surrogate pair.
+        return {"error": {"message": message, "type": kind, "param": None, "code": self.code}}
+
+    @property
+    def response(self) -> JSONResponse:
+        return JSONResponse(self.body, self.status_code, self.headers)
+
+
+def try_later(status: int, code: str, message: str) -> Refusal:
+    return Refusal(status, code, message, {"Retry-After": "2"})
+
+
+def as_refusal(error: Exception) -> Refusal:
+    """What the client is told. An error that nobody foresaw is logged, and its text is kept from them."""
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, HTTPException):
+        code = "not_found" if error.status_code == 404 else "invalid_request"
+        return Refusal(error.status_code, code, f"{error.detail}. See /openapi.json.", error.headers)
+    if isinstance(error, RequestValidationError):
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"][1:])) or "The body"
+        return Refusal(400, "invalid_request", f"{place:.200}: {fault['msg']}.")
+    for kind, status, code in _KNOWN:
+        if isinstance(error, kind):
+            return Refusal(status, code, str(error))
+    logger.error("A request failed with %s.", type(error).__name__, exc_info=error)
+    return Refusal(500, "server_error", f"The server failed with {type(error).__name__}.")

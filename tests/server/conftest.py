@@ -1,0 +1,49 @@
+import contextlib
+from dataclasses import dataclass
+
+import httpx
+import pytest
+
+from boltvoice import Agent
+from boltvoice.server.app import create_app
+from boltvoice.server.guard import Access
+from boltvoice.server.listener import listen
+from boltvoice.server.service import Service
+from boltvoice.server.speech_models import SpeechModels
+
+
+@dataclass
+class Running:
+    url: str
+    service: Service
+    http: httpx.AsyncClient
+    """It has the server's URL as its base, and sends no key."""
+
+    @property
+    def ws_url(self):
+        return self.url.replace("http", "ws", 1)
+
+
+@pytest.fixture(scope="session")
+def speech_models():
+    """Shared, so that Whisper and each voice load once, and only for a test that uses them."""
+    return SpeechModels()
+
+
+@pytest.fixture
+async def serve(scripted_model, speech_models):
+    """`await serve(*agents, api_key=..., origins=...)` runs uvicorn on loopback over `scripted_model`."""
+    async with contextlib.AsyncExitStack() as stack:
+
+        async def start(*agents, ready=True, **access):
+            service = Service(agents or [Agent("You keep a shop.", name="shop")], speech_models)
+            if ready:
+                service.start(scripted_model)
+            app = create_app(service, Access(**access))
+            url = await stack.enter_async_context(listen(app, "127.0.0.1", 0))
+            http = await stack.enter_async_context(
+                httpx.AsyncClient(base_url=url, timeout=60, trust_env=False)
+            )
+            return Running(url, service, http)
+
+        yield start
