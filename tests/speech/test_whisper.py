@@ -38,13 +38,15 @@ def test_a_very_quiet_recording_is_heard(speech):
     assert words(speech.recogniser.transcribe(Audio(audio.samples / 300, RATE))) == words(text)
 
 
-@pytest.mark.parametrize("text", ["Yes.", "Thank you.", "Thanks for watching."])
-def test_a_short_answer_and_real_thanks_pass(speech, text):
+@pytest.mark.parametrize("text", ["Thank you.", "Thanks for watching."])
+def test_real_thanks_pass(speech, text):
     assert words(speech.recogniser.transcribe(speech.voice.synthesise(text))) == words(text)
 
 
-def test_a_short_no_is_a_turn(speech):
-    assert len(words(speech.recogniser.transcribe(speech.voice.synthesise("No.")))) == 1
+@pytest.mark.parametrize("text", ["No.", "Yes."])
+def test_a_short_answer_is_a_turn_with_no_second_decoding(speech, requests, text):
+    assert len(words(speech.recogniser.transcribe(speech.voice.synthesise(text)))) == 1
+    assert len(requests) == 1
 
 
 @pytest.mark.parametrize("name", noises())
@@ -84,14 +86,17 @@ def test_a_right_draft_is_checked_in_one_pass(speech, monkeypatch):
     assert len(passes) == 1
 
 
-def test_a_loop_is_decoded_again_on_the_full_window(speech, requests, monkeypatch):
+@pytest.mark.parametrize(
+    "spoil", [lambda tokens: tokens * 4, lambda tokens: tokens[:1]], ids=["loop", "stop"]
+)
+def test_a_spoilt_decoding_is_done_again_on_the_full_window(speech, requests, monkeypatch, spoil):
     decode = CpuNetwork.decode
 
-    def looping(self, request):
+    def spoilt(self, request):
         decoded = decode(self, request)
-        return replace(decoded, tokens=decoded.tokens * 4) if request.short_window else decoded
+        return replace(decoded, tokens=spoil(decoded.tokens)) if request.short_window else decoded
 
-    monkeypatch.setattr(CpuNetwork, "decode", looping)
+    monkeypatch.setattr(CpuNetwork, "decode", spoilt)
     audio, text = recording("turn_010")
     assert words(speech.recogniser.transcribe(audio)) == words(text)
     assert [request.short_window for request in requests] == [True, False]

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 
 from boltvoice.errors import BoltvoiceError, InputError
 from boltvoice.speech.audio import Audio, Samples, amplified
-from boltvoice.speech.detection import RATE, has_speech
+from boltvoice.speech.detection import FRAME, RATE, Detector, has_speech
 from boltvoice.speech.runtime import default_threads
 from boltvoice.speech.whisper.cpu import CpuNetwork
 from boltvoice.speech.whisper.decoding import Decoded, Network, Request, loop_start
@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 _VOCABULARY_TOKENS = 128
 _MAX_TOKENS = 224
+_FEWEST_TOKENS_A_SECOND = 1.5  # Ordinary speech has three to five.
 _TOKENS_A_SECOND = 20  # Far above English, but Whisper spends several on each letter of some scripts.
 
 # Whisper learnt from subtitles, and writes their credits where it hears no words.
@@ -72,11 +73,14 @@ class Whisper:
         return " ".join(filter(None, texts))
 
     def _decode(self, request: Request) -> Decoded:
-        """A decoding that loops or runs on is done again in the plainest way: full window, no hints."""
+        """A decoding that loops, runs on or stops early is done again plainly: full window, no hints."""
         decoded = self._network.decode(request)
-        went_wrong = loop_start(decoded.tokens) or len(decoded.tokens) >= request.max_tokens
+        count = len(decoded.tokens)
+        went_wrong = (
+            loop_start(decoded.tokens) or count >= request.max_tokens or _too_few(count, request.samples)
+        )
         if went_wrong and (decoded.short_window or request.prompt != self._task):
-            logger.debug("Whisper repeated itself. Decoding again on the full window.")
+            logger.debug("Whisper lost its way. Decoding again on the full window.")
             decoded = self._network.decode(replace(request, prompt=self._task, short_window=False))
         return replace(decoded, tokens=decoded.tokens[: loop_start(decoded.tokens)])
 
@@ -124,6 +128,15 @@ def _working_gpu(size: str, trial: Request) -> Network | None:
         logger.warning("Whisper runs on the CPU, because it failed on the GPU: %s", error)
         return None
     return network
+
+
+def _too_few(tokens: int, samples: Samples) -> bool:
+    """Whether there is far more speech than this many tokens can account for."""
+    seconds = tokens / _FEWEST_TOKENS_A_SECOND + 0.3  # The detector hangs on a little after each word.
+    if len(samples) <= max(seconds * RATE, FRAME):
+        return False
+    voiced = Detector().probabilities(samples[: len(samples) // FRAME * FRAME]) >= 0.5
+    return bool(voiced.sum() * FRAME > seconds * RATE)
 
 
 def _pieces(samples: Samples) -> Iterator[Samples]:
