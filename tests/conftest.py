@@ -34,18 +34,28 @@ def speech():
 
 
 @pytest.fixture(scope="session")
+def quick_twin(tmp_path_factory):
+    """The small twin with a small synthetic vocabulary, which loads and samples many times faster."""
+    from boltvoice.models.twin import write_twin
+
+    path = tmp_path_factory.mktemp("twin") / "quick-twin.gguf"
+    write_twin(path, small=True)
+    return path
+
+
+@pytest.fixture(scope="session")
 def twin_home(tmp_path_factory):
     return tmp_path_factory.mktemp("twin-home")
 
 
 @pytest.fixture(scope="session")
-async def twin_engine(small_twin, twin_home):
+async def twin_engine(quick_twin, twin_home):
     """The small twin in llama.cpp, with two slots and its prefixes in a folder of its own."""
     from boltvoice.engine.loading import start_engine
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BOLTVOICE_HOME", str(twin_home))
-        engine = await start_engine(str(small_twin), context=4096, slots=2)
+        engine = await start_engine(str(quick_twin), context=8192, slots=2)
     yield engine
     await engine.aclose()
 

@@ -83,7 +83,7 @@ async def test_reply_is_cut_at_max_tokens(scripted):
 
 async def test_prompt_longer_than_the_context_names_the_flag(twin_engine):
     with pytest.raises(ContextOverflowError, match="--context"):
-        await run(twin_engine, request("word " * 5000))
+        await run(twin_engine, request("word " * 9000))
 
 
 async def test_words_read_ahead_are_not_read_again(scripted):

@@ -12,11 +12,11 @@ SYSTEM = " ".join(f"Rule {number} holds." for number in range(150))
 
 
 @pytest.fixture
-def first_request(small_twin, empty_home):
+def first_request(quick_twin, empty_home):
     """Start an engine, ask one thing of it and stop it."""
 
     async def ask(*systems, context=4096):
-        async with contextlib.aclosing(await start_engine(str(small_twin), context=context)) as engine:
+        async with contextlib.aclosing(await start_engine(str(quick_twin), context=context)) as engine:
             for system in systems or [SYSTEM]:
                 prompt = Prompt((Message("system", system), Message("user", "Hi")))
                 events = [event async for event in engine.generate(Request(prompt, max_tokens=1))]
@@ -44,10 +44,10 @@ async def test_prefix_is_read_once_and_again_only_when_stale_or_damaged(first_re
     assert (await first_request(context=2048)).cached == 0
 
 
-async def test_changed_model_file_does_not_meet_the_old_prefix(first_request, small_twin):
+async def test_changed_model_file_does_not_meet_the_old_prefix(first_request, quick_twin):
     await first_request()
-    stat = small_twin.stat()
-    os.utime(small_twin, ns=(stat.st_atime_ns, stat.st_mtime_ns + 10**9))
+    stat = quick_twin.stat()
+    os.utime(quick_twin, ns=(stat.st_atime_ns, stat.st_mtime_ns + 10**9))
     assert (await first_request()).cached == 0
 
 
@@ -64,3 +64,8 @@ async def test_folder_that_cannot_be_written_costs_only_a_warning(first_request,
     (empty_home / "prefixes").write_text("in the way", encoding="utf-8")
     assert (await first_request()).generated == 1
     assert "not saved" in caplog.text
+
+
+async def test_prefix_is_restored_when_the_window_keeps_only_its_own_tokens(first_request):
+    await first_request(context=16_384)
+    assert (await first_request(context=16_384)).read <= 24

@@ -30,8 +30,8 @@ def script(folder, body):
     return path
 
 
-def test_server_does_not_outlive_a_killed_parent(small_twin):
-    with subprocess.Popen([sys.executable, "-c", PARENT, small_twin], stdout=subprocess.PIPE) as parent:
+def test_server_does_not_outlive_a_killed_parent(quick_twin):
+    with subprocess.Popen([sys.executable, "-c", PARENT, quick_twin], stdout=subprocess.PIPE) as parent:
         server = psutil.Process(int(parent.stdout.readline()))
         parent.kill()
     _, alive = psutil.wait_procs([server], timeout=5)
@@ -47,36 +47,36 @@ async def test_server_is_on_loopback_behind_a_key_that_is_on_no_command_line(twi
         assert (await stranger.post("/completion", json={"prompt": "Hi"})).status_code == 401
 
 
-async def test_context_is_explicit_and_bounded(small_twin):
-    async with contextlib.aclosing(await start_engine(str(small_twin))) as engine:
+async def test_context_is_explicit_and_bounded(quick_twin):
+    async with contextlib.aclosing(await start_engine(str(quick_twin))) as engine:
         properties = (await engine.server.http.get("/props")).json()
     assert properties["default_generation_settings"]["n_ctx"] == 8192
     with pytest.raises(InputError, match="65,536"):
-        await start_engine(str(small_twin), context=131_072)
+        await start_engine(str(quick_twin), context=131_072)
 
 
-async def test_missing_program_is_the_users_mistake(small_twin, tmp_path):
+async def test_missing_program_is_the_users_mistake(quick_twin, tmp_path):
     with pytest.raises(InputError, match="not a program"):
-        await start_engine(str(small_twin), llama_server=tmp_path / "nothing")
+        await start_engine(str(quick_twin), llama_server=tmp_path / "nothing")
 
 
 @posix_only
-async def test_program_that_fails_is_quoted(small_twin, tmp_path):
+async def test_program_that_fails_is_quoted(quick_twin, tmp_path):
     with pytest.raises(EngineError, match="error: no memory"):
-        await start_engine(str(small_twin), llama_server=script(tmp_path, "echo error: no memory; exit 1"))
+        await start_engine(str(quick_twin), llama_server=script(tmp_path, "echo error: no memory; exit 1"))
 
 
 @posix_only
-async def test_cpu_without_the_instructions_gets_a_plain_message(small_twin, tmp_path):
+async def test_cpu_without_the_instructions_gets_a_plain_message(quick_twin, tmp_path):
     with pytest.raises(EngineError, match="AVX2"):
-        await start_engine(str(small_twin), llama_server=script(tmp_path, f"kill -{signal.SIGILL:d} $$"))
+        await start_engine(str(quick_twin), llama_server=script(tmp_path, f"kill -{signal.SIGILL:d} $$"))
 
 
 @posix_only
 async def test_gpu_that_the_wheel_cannot_use_gets_the_install_command(
-    small_twin, tmp_path, monkeypatch, caplog
+    quick_twin, tmp_path, monkeypatch, caplog
 ):
     script(tmp_path, "echo GPU 0: A card").rename(tmp_path / "nvidia-smi")
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    await (await start_engine(str(small_twin))).aclose()
+    await (await start_engine(str(quick_twin))).aclose()
     assert caplog.text.count("pip install xllamacpp") == 1

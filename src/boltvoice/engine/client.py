@@ -48,6 +48,10 @@ class LlamaClient:
         messages = [message async for message in self.complete(slot, tokens, {"n_predict": 0, "top_k": 1})]
         return int(messages[-1]["timings"]["prompt_n"])
 
+    async def erase(self, slot: int) -> None:
+        async with self._watched():
+            await self._http.post(f"/slots/{slot}", params={"action": "erase"}, json={})
+
     async def transfer(self, slot: int, action: Literal["save", "restore"], filename: str) -> bool:
         """Move a slot's cache to or from a file in the server's folder. Returns whether that worked."""
         async with self._watched():

@@ -32,14 +32,17 @@ async def start_engine(
     header = await asyncio.to_thread(read_header, file.path)
     if llama_server is None and (named := os.environ.get("BOLTVOICE_LLAMA_SERVER")):
         llama_server = Path(named)
-    options = ServerOptions(file.path, _context(context, header), slots, program=llama_server)
+    context = _context(context, header)
+    options = ServerOptions(
+        file.path, context, slots, whole_cache=context <= DEFAULT_CONTEXT, program=llama_server
+    )
     with contextlib.suppress(OSError):
         prefixes_dir().mkdir(parents=True, exist_ok=True)
 
     server = ServerProcess(options, prefixes_dir())
     starting = asyncio.create_task(server.start())
     try:
-        tokenizer = await asyncio.to_thread(Tokenizer.from_gguf, file.path)
+        tokenizer = await asyncio.to_thread(Tokenizer, header.metadata)
         dialect = choose_dialect(header.architecture, tokenizer.control_tokens)
         if dialect is None:
             raise InputError(f"{file.name} has a prompt format that boltvoice does not know.")
@@ -56,8 +59,8 @@ async def start_engine(
         await asyncio.gather(starting, return_exceptions=True)
         await server.aclose()
         raise
-    window = header.metadata.get(f"{header.architecture}.attention.sliding_window")
-    return LocalEngine(file.name, server, dialect, tokenizer, window=window)
+    sliding = f"{header.architecture}.attention.sliding_window" in header.metadata
+    return LocalEngine(file.name, server, dialect, tokenizer, sliding=sliding)
 
 
 def _context(asked: int | None, header: Header) -> int:

@@ -23,16 +23,14 @@ logger = logging.getLogger(__name__)
 
 _RESTARTS_PER_REQUEST = 2
 _SHORTEST_PREFIX = 32
-# A sliding-window cache has one batch of room beyond its window, and can be rewound only that far. The
-# margin is for tokens that the server generated after we had stopped listening.
-_DEEPEST_REWIND = BATCH - 16
+# Restoring the prefix is worth it when a rewind would keep no more than this beyond it.
+_NEAR_THE_PREFIX = 32
 
 
 class LocalEngine:
     def __init__(
-        self, name: str, server: ServerProcess, dialect: Dialect, tokenizer: Tokenizer, *, window: int | None
+        self, name: str, server: ServerProcess, dialect: Dialect, tokenizer: Tokenizer, *, sliding: bool
     ) -> None:
-        """`window` is the model's sliding window, if it has one."""
         self.name = name
         self.context = server.options.context
         self.can_think = bool(dialect.end_of_thought)
@@ -41,7 +39,7 @@ class LocalEngine:
         self.tokenizer = tokenizer
         self.shortcuts = True
         """Whether the fixed text of a call is read in one batch. A benchmark turns it off."""
-        self._window = window
+        self._sliding = sliding
         self._client = LlamaClient(server.http)
         self._slots = Slots(server.options.slots)
         identity = f"{file_identity(server.options.model)} {server.build} {server.options}"
@@ -65,7 +63,7 @@ class LocalEngine:
                     async with contextlib.aclosing(leg):
                         async for message in leg:
                             events, over = generation.take(message)
-                            slot.hold(generation.tokens[:-1])
+                            slot.tokens = generation.tokens[:-1]
                             for event in events:
                                 yield event
                             if over:
@@ -88,7 +86,7 @@ class LocalEngine:
                 await self._start_from_prefix(slot, request, tokens)
                 if len(slot.tokens) < len(tokens):
                     await self._client.read(slot.id, tokens)
-                    slot.hold(tokens)
+                    slot.tokens = tokens
             except EngineLostError as error:
                 await self._restart(life, error)
 
@@ -102,10 +100,13 @@ class LocalEngine:
         Returns how many tokens had to be read for that.
         """
         shared = common_length(slot.tokens, tokens)
-        slid = self._window is not None and slot.reach > self._window + _DEEPEST_REWIND
-        if shared == 0 or (slid and slot.reach - shared > _DEEPEST_REWIND):
+        # A sliding window's checkpoints do not reach back to the start of a long conversation.
+        far_back = shared <= len(slot.prefix) + _NEAR_THE_PREFIX and len(slot.tokens) - shared > BATCH
+        # A file holds only the last window of its tokens, so a slot cannot be rewound into one.
+        if self._sliding and (far_back or shared < len(slot.prefix)):
+            await self._client.erase(slot.id)
             slot.forget()
-        slot.tokens = slot.tokens[:shared]
+        del slot.tokens[shared:]
         if shared < len(slot.prefix):
             slot.prefix = []
         if not request.keep_prefix:
@@ -113,13 +114,13 @@ class LocalEngine:
         prefix = self._prefix(request.prompt, tokens)
         if len(prefix) < _SHORTEST_PREFIX or prefix == slot.prefix:
             return 0
-        slot.forget()
+        # From here on the slot may hold a file's tokens, even if this request is cancelled.
+        slot.tokens, slot.prefix = [], prefix
         read = 0
         if not await self._prefixes.restore(slot.id, prefix):
             read = await self._client.read(slot.id, prefix)
             await self._prefixes.save(slot.id, prefix)
-        slot.hold(prefix)
-        slot.prefix = prefix
+        slot.tokens = list(prefix)
         return read
 
     def _prefix(self, prompt: Prompt, tokens: Sequence[int]) -> list[int]:

@@ -8,6 +8,7 @@ import psutil
 
 # The server reports progress, and notices a cancelled request, once a batch.
 BATCH = 512
+CHECKPOINTS = 4
 
 
 def physical_cores() -> int:
@@ -25,6 +26,9 @@ class ServerOptions:
     """Tokens for each slot."""
     slots: int = 1
     threads: int = field(default_factory=physical_cores)
+    whole_cache: bool = True
+    """Whether sliding-window layers keep every token, so that any rewind is free. Otherwise they take less
+    memory, and llama.cpp rewinds to a checkpoint: a few tokens read again, and an extra pass, each request."""
     program: Path | None = None
     """A `llama-server` to run in place of the wheel's."""
 
@@ -53,10 +57,10 @@ def switches(options: ServerOptions, port: int, slot_files: Path) -> list[Switch
         valued("port", "--port", port),
         Switch("hostnames", ["127.0.0.1"], ("--host", "127.0.0.1")),
         valued("slot_save_path", "--slot-save-path", f"{slot_files}{os.sep}"),
-        # The prefix cache on disk does the job of both: the first may grow to 8 GiB of RAM, and the second
-        # costs a sliding-window model an extra pass over its weights on every request.
+        # The prefix cache on disk does this one's job, and this one may grow to 8 GiB of RAM.
         valued("cache_ram_mib", "--cache-ram", 0),
-        valued("n_ctx_checkpoints", "--ctx-checkpoints", 0),
+        Switch("swa_full", options.whole_cache, ("--swa-full",) if options.whole_cache else ()),
+        valued("n_ctx_checkpoints", "--ctx-checkpoints", 0 if options.whole_cache else CHECKPOINTS),
         Switch("special", True, ("--special",)),
         Switch("ui", False, ("--no-webui",)),
         # Older programs lack this flag. The key already keeps a web page out.

@@ -20,16 +20,10 @@ class Slot:
     """What its cache is known to hold."""
     prefix: list[int] = field(default_factory=list)
     """The start of `tokens` that is also on disk."""
-    reach: int = 0
-    """The most tokens that it has held since it was restored, which says how far a window has slid."""
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    def hold(self, tokens: Sequence[int]) -> None:
-        self.tokens = list(tokens)
-        self.reach = max(self.reach, len(tokens))
-
     def forget(self) -> None:
-        self.tokens, self.prefix, self.reach = [], [], 0
+        self.tokens, self.prefix = [], []
 
 
 class Slots:
