@@ -13,6 +13,7 @@ from boltvoice.chat.dialects import BOLT, SMOLLM
 from boltvoice.chat.messages import Message, Prompt, ToolSpec
 from boltvoice.chat.output import MalformedCall
 from boltvoice.chat.wire import reading_to_wire
+from boltvoice.engine.generation import Generation
 from boltvoice.engine.local import LocalEngine
 from boltvoice.engine.options import ServerOptions
 from boltvoice.engine.process import ServerProcess
@@ -60,7 +61,7 @@ async def engine(request, tmp_path_factory):
     server = ServerProcess(ServerOptions(path, context=2048, threads=1), folder)
     await server.start()
     dialect = SMOLLM if request.param == "tiny" else BOLT
-    engine = LocalEngine(path.name, server, dialect, Tokenizer.from_gguf(path), window=None)
+    engine = LocalEngine(path.name, server, dialect, Tokenizer.from_gguf(path), sliding=dialect is BOLT)
     yield engine
     await engine.aclose()
 
@@ -105,6 +106,28 @@ async def test_a_required_call_is_valid_and_in_rendered_order(engine, seed):
     output = await sample(engine, grammar, seed)
     (call,) = valid_calls(dialect, output, tools)
     assert key_order(spell(dialect.render(answered(call, tools=())).segments)) == key_order(output)
+
+
+async def test_a_lazy_grammar_sleeps_through_words_and_wakes_for_a_call(engine):
+    request = Request(replace(GO, tools=(RING,)), parallel=False)
+    options = Generation(request, engine.dialect, engine.tokenizer, 2048, shortcuts=False).next_leg()
+
+    async def complete(prompt, urge):
+        bias = [[token, 100] for token in engine.tokenizer.encode(urge)]
+        body = options | {
+            "prompt": engine.tokenizer.encode(prompt),
+            "logit_bias": bias,
+            "n_predict": 60,
+            "seed": 0,
+        }
+        return (await engine.server.http.post("/completion", json=body)).json()["content"]
+
+    assert await complete(["Go."], ["x"]) == "x" * 60
+    if engine.dialect is BOLT:
+        output = await complete(["Go."], [Control("<|tool_call>")])
+    else:  # An opener of several tokens cannot be urged, but the model repeats one that it keeps seeing.
+        output = await complete(["<tool_call>no</tool_call>\n" * 6], [])
+    assert [call.name for call in valid_calls(engine.dialect, output, (RING,))] == ["ring_bell"]
 
 
 async def test_parallel_calls_are_valid(engine):
