@@ -54,8 +54,20 @@ def follow_parent(stop: Callable[[], None]) -> None:
         threading.Thread(target=watch, args=(wait,), daemon=True).start()
 
 
+def give_way() -> None:
+    """Let the recogniser and the voice have the cores when they need them: someone is waiting on those.
+
+    OpenMP's threads would spin for milliseconds on one that was put aside, so they sleep sooner.
+    """
+    os.environ.setdefault("GOMP_SPINCOUNT", "4000")
+    if hasattr(os, "nice"):
+        os.nice(10)
+
+
 def main() -> None:
     order = json.loads(sys.stdin.buffer.readline())
+    if order["gives_way"]:
+        give_way()
     if order["command"]:
         environment = os.environ | {"LLAMA_API_KEY": order["key"]}
         program = subprocess.Popen(order["command"], stdin=subprocess.DEVNULL, env=environment)

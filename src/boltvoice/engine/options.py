@@ -29,6 +29,10 @@ class ServerOptions:
     whole_cache: bool = True
     """Whether sliding-window layers keep every token, so that any rewind is free. Otherwise they take less
     memory, and llama.cpp rewinds to a checkpoint: a few tokens read again, and an extra pass, each request."""
+    chat_route: bool = False
+    """Whether llama.cpp renders and parses. Otherwise we do, and it must spell control tokens out."""
+    gives_way: bool = True
+    """Whether it runs at a lower priority than speech does."""
     program: Path | None = None
     """A `llama-server` to run in place of the wheel's."""
 
@@ -61,7 +65,8 @@ def switches(options: ServerOptions, port: int, slot_files: Path) -> list[Switch
         valued("cache_ram_mib", "--cache-ram", 0),
         Switch("swa_full", options.whole_cache, ("--swa-full",) if options.whole_cache else ()),
         valued("n_ctx_checkpoints", "--ctx-checkpoints", 0 if options.whole_cache else CHECKPOINTS),
-        Switch("special", True, ("--special",)),
+        Switch("special", not options.chat_route, () if options.chat_route else ("--special",)),
+        Switch("use_jinja", True, ("--jinja",)),
         Switch("ui", False, ("--no-webui",)),
         # Older programs lack this flag. The key already keeps a web page out.
         Switch("cors_origins", "http://127.0.0.1", ()),

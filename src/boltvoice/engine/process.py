@@ -112,6 +112,7 @@ class ServerProcess:
         arguments = [argument for switch in chosen for argument in switch.arguments]
         order = {
             "key": self._key,
+            "gives_way": self.options.gives_way,
             "fields": {switch.field: switch.value for switch in chosen},
             "command": [str(self._program), *arguments] if self._program else None,
         }
