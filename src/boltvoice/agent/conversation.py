@@ -1,6 +1,7 @@
 """A long-lived conversation: its inputs, its events, and what the agent does next."""
 
 import asyncio
+import logging
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Mapping
 from typing import Any
@@ -11,7 +12,9 @@ from boltvoice.agent.conventions import user_message
 from boltvoice.agent.definition import Agent
 from boltvoice.agent.draft import Draft
 from boltvoice.agent.events import ConversationReset, Event, TurnFinished
+from boltvoice.agent.journal import Journal
 from boltvoice.agent.lookahead import Lookahead
+from boltvoice.agent.store import Heading
 from boltvoice.agent.tasks import Task
 from boltvoice.agent.turn import Cue, Turn, resolve
 from boltvoice.agent.visit import Visit
@@ -21,11 +24,15 @@ from boltvoice.chat.messages import Message
 from boltvoice.engine.protocol import Engine, Request
 from boltvoice.errors import InputError
 
+logger = logging.getLogger(__name__)
+
 
 class Conversation:
     """Made by `Model.conversation`. No input blocks, and all belong on the event loop's thread."""
 
-    def __init__(self, agent: Agent, engine: Engine, *, max_tokens: int, data: Any = None) -> None:
+    def __init__(
+        self, agent: Agent, engine: Engine, *, max_tokens: int, data: Any = None, name: str | None = None
+    ) -> None:
         self.agent = agent
         self._loop = asyncio.get_running_loop()
         self._usually_thinks = agent.thinking is True and engine.can_think
@@ -43,10 +50,25 @@ class Conversation:
         self._busy = False
         self._idle_timer: asyncio.TimerHandle | None = None
         self._progressed = asyncio.Event()
+        heading = Heading(agent.name, engine.name, self._window.system.content, self._window.tools)
+        self._journal = None if name is None else Journal(name, heading, self._visit)
+        self._unknown = [outcome for outcome in self._visit.aftermath.recent if outcome.status == "unknown"]
+        for outcome in self._unknown:
+            logger.warning(
+                "A call of %s was running when this conversation last ended: outcome unknown. "
+                "It is not run again.",
+                outcome.call.name,
+            )
 
     def events(self) -> AsyncIterator[Event]:
-        """Everything that happens from this call on, until the conversation is closed."""
-        return self._events.subscribe()
+        """Everything that happens from this call on, until the conversation is closed.
+
+        Before a stored conversation's first new turn, they begin with the calls whose outcome is unknown.
+        """
+        events = self._events.subscribe()
+        for outcome in self._unknown:
+            events.put(outcome)
+        return events
 
     @property
     def messages(self) -> tuple[Message, ...]:
@@ -112,6 +134,8 @@ class Conversation:
             self._visit.history.keep_heard(len(heard))
             if not heard.strip():
                 self._visit.asked = []
+            if self._journal:
+                self._journal.save()
         self._wake()
 
     def reset(self) -> None:
@@ -125,6 +149,8 @@ class Conversation:
             old.approve(task, False)
         self._leftovers = [task for task in self._leftovers + old.unfinished if not task.outcome.done()]
         self._visit = self._new_visit()
+        if self._journal:
+            self._journal.begin_visit(self._visit, self._leftovers)
         self._events.emit(ConversationReset())
         self._lookahead.read(self._upcoming("", self._usually_thinks))
         self._wake()
@@ -144,6 +170,8 @@ class Conversation:
         """End the events, and cancel whatever still runs."""
         work = [self._turn.work] if self._turn else []
         self._abandon_turns()
+        if self._journal:
+            self._journal.close()
         for task in self._all_unfinished():
             task.owner.cancel(task)
             work.append(task.work)
@@ -163,7 +191,7 @@ class Conversation:
 
         If they may be the `complete` message, a reply is drafted, which `send` of that text takes over.
         """
-        if self._answering or self._cues:
+        if self._answering or self._cues or self._lookahead.metered:
             return None
         request = self._upcoming(text, self._window.thinks_about(text))
         if complete:
@@ -181,6 +209,12 @@ class Conversation:
     def _answering(self) -> bool:
         return self._turn is not None and not self._turn.over
 
+    def _emit(self, event: Event) -> None:
+        self._unknown = []
+        if self._journal:
+            self._journal.note(event)
+        self._events.emit(event)
+
     def _wake(self) -> None:
         self._loop.call_soon(self._advance)
 
@@ -193,12 +227,13 @@ class Conversation:
             return
         if self._cues or (self._visit.has_news and not self._busy):
             cue = self._cues.popleft() if self._cues else Cue()
-            self._turn = Turn(
-                cue, self.agent, self._visit, self._window, self._lookahead.take, self._events.emit
-            )
+            self._turn = self._new_turn(cue)
             self._turn.work.add_done_callback(lambda _: self._rest())
         elif self.agent.reset_after and not self._busy and self._visit.history.turns:
             self._idle_timer = self._loop.call_later(self.agent.reset_after, self.reset)
+
+    def _new_turn(self, cue: Cue) -> Turn:
+        return Turn(cue, self.agent, self._visit, self._window, self._lookahead.take, self._emit)
 
     def _rest(self) -> None:
         """After a turn: trim the history if it is long, and read what the next turn will start from."""
@@ -216,7 +251,7 @@ class Conversation:
         )
 
     def _new_visit(self) -> Visit:
-        return Visit(self._state, {} if self._data is None else self._data, self._events.emit, self._wake)
+        return Visit(self._state, {} if self._data is None else self._data, self._emit, self._wake)
 
     def _abandon_turns(self) -> None:
         self.interrupt()

@@ -10,7 +10,7 @@ from typing import Any
 
 from boltvoice.agent.conversation import Conversation
 from boltvoice.agent.definition import Agent
-from boltvoice.engine.loading import start_engine
+from boltvoice.engine.loading import reach_engine, start_engine
 from boltvoice.engine.protocol import Engine
 from boltvoice.errors import InputError
 
@@ -23,7 +23,8 @@ class Model:
     def __init__(self, engine: Engine, max_tokens: int = DEFAULT_MAX_TOKENS) -> None:
         self.engine = engine
         """Unstable."""
-        self._max_tokens = max_tokens
+        self.max_tokens = max_tokens
+        """Unstable."""
         self._conversations: weakref.WeakSet[Conversation] = weakref.WeakSet()
 
     @property
@@ -31,9 +32,13 @@ class Model:
         """The model that really answers, which is not `bolt` after a fallback."""
         return self.engine.name
 
-    def conversation(self, agent: Agent, *, data: Any = None) -> Conversation:
-        """Begin a conversation. Its tools get `data` as `ToolContext.data`."""
-        conversation = Conversation(agent, self.engine, max_tokens=self._max_tokens, data=data)
+    def conversation(self, agent: Agent, *, data: Any = None, name: str | None = None) -> Conversation:
+        """Begin a conversation. Its tools get `data` as `ToolContext.data`.
+
+        With a `name` it is stored as it goes, and continues the stored one of that name. Close it with
+        `aclose` before opening that name again.
+        """
+        conversation = Conversation(agent, self.engine, max_tokens=self.max_tokens, data=data, name=name)
         self._conversations.add(conversation)
         return conversation
 
@@ -48,6 +53,8 @@ class Model:
 async def load(
     model: str | os.PathLike[str] | None = None,
     *,
+    base_url: str | None = None,
+    server_kind: str | None = None,
     context: int | None = None,
     max_tokens: int | None = None,
     slots: int = 1,
@@ -58,6 +65,10 @@ async def load(
     Args:
         model: `bolt`, `small`, `tiny`, a GGUF's path or `hf:owner/repo[/file]`. None means `bolt`, or
             `small` with a warning where that cannot be had.
+        base_url: A chat-completions server to use in place of a local engine. `model` is then its name
+            there. A key is read from BOLTVOICE_REMOTE_API_KEY, or for NVIDIA's API from NVIDIA_API_KEY.
+        server_kind: `llama-server`, `vllm`, `ollama`, `lm-studio`, `nvidia`, `openai` or `other`, if the
+            server is not recognised by itself.
         context: Tokens that a conversation can hold. The default is 8,192.
         max_tokens: The longest reply, thought aside. The default is 512.
         slots: How many conversations keep their tokens in the engine, and generate, at once.
@@ -65,11 +76,15 @@ async def load(
     """
     if slots < 1 or (max_tokens is not None and max_tokens < 1):
         raise InputError("--max-tokens and --slots must be at least 1.")
-    engine = await start_engine(
-        None if model is None else os.fspath(model),
-        context=context,
-        slots=slots,
-        llama_server=Path(llama_server) if llama_server else None,
-    )
+    if base_url is None and server_kind:
+        raise InputError("--server-kind describes a server of your own. Give its address with --base-url.")
+    if base_url is not None and llama_server:
+        raise InputError("--llama-server starts a server and --base-url uses a running one. Give only one.")
+    name = None if model is None else os.fspath(model)
+    if base_url is None:
+        program = Path(llama_server) if llama_server else None
+        engine = await start_engine(name, context=context, slots=slots, llama_server=program)
+    else:
+        engine = await reach_engine(name, base_url, server_kind=server_kind, context=context)
     async with contextlib.aclosing(Model(engine, max_tokens or DEFAULT_MAX_TOKENS)) as loaded:
         yield loaded

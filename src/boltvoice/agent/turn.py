@@ -114,7 +114,8 @@ class Turn:
         self._brief(self._answered)
 
     async def _use_tools_and_answer(self) -> None:
-        for _ in range(limits().tool_rounds):
+        has_use = self._agent.tools or self.cue.shape is None
+        for _ in range(limits().tool_rounds if has_use else 0):
             message = await self._generate(self._request(), silent=self.cue.shape is not None)
             self._record(message)
             if not message.tool_calls:
@@ -122,12 +123,18 @@ class Turn:
                     return
                 break
             await self._calls.make(message.tool_calls)
+            if await self._hands_over():
+                return
             if self._calls.going_in_circles:
                 break
         if self.cue.shape:
             await self._answer_in_shape(self.cue.shape)
         else:
             await self._answer_plainly()
+
+    async def _hands_over(self) -> bool:
+        """Whether the turn ends at the calls that it has just made, for someone else to go on with."""
+        return False
 
     async def _answer_plainly(self) -> None:
         """The way out of a loop of calls, or of a thought that left no answer."""

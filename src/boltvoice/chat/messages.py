@@ -1,7 +1,7 @@
 """What a model is shown: messages, tools, and the switches of a prompt."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Role = Literal["system", "user", "assistant", "tool"]
@@ -43,6 +43,8 @@ class Message:
     tool_call_id: str | None = None
     parts: tuple[str, ...] = ()
     """The pieces of `content`, if a client sent it as a list. Bolt trims each piece by itself."""
+    id: str | None = field(default=None, compare=False)
+    """What a client calls it. The model never sees this."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -185,6 +185,10 @@ class TurnTaking:
             self._utterance.held, self._utterance.released = False, True
         return self._decide()
 
+    def abandon(self) -> list[Action]:
+        """The sound so far was taken back: it is no turn."""
+        return [Step.DROP_DRAFT, *self._end(Step.DISCARD)] if self._utterance else []
+
     def agent_replying(self, played: str) -> None:
         """The agent has a reply under way, of which this much has begun to sound."""
         self._replying, self._played = True, played
