@@ -1,0 +1,50 @@
+"""The events on their way to a client."""
+
+import asyncio
+import json
+import uuid
+from typing import Any
+
+from starlette.websockets import WebSocket
+
+from boltvoice.server.refusals import Refusal
+from boltvoice.settings import limits
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{uuid.uuid4().hex[:24]}"
+
+
+class Outbox:
+    """Sending never waits, so events leave in the order in which they were made."""
+
+    def __init__(self) -> None:
+        self.wants_extras = False
+        self.overflowed = asyncio.Event()
+        """Set when the client has left more unread than the server will keep for it."""
+        self._frames: asyncio.Queue[str] = asyncio.Queue()
+        self._room = 2 * limits().request_bytes
+
+    def send(self, kind: str, /, **fields: Any) -> None:
+        frame = json.dumps({"type": kind, "event_id": new_id("event"), **fields}, separators=(",", ":"))
+        self._room -= len(frame)
+        if self._room < 0:
+            self.overflowed.set()
+        else:
+            self._frames.put_nowait(frame)
+
+    def extra(self, kind: str, /, **fields: Any) -> None:
+        """An event of our own. Some clients crash on one that they do not know, so they have to ask."""
+        if self.wants_extras:
+            self.send(f"boltvoice.{kind}", **fields)
+
+    def refuse(self, refusal: Refusal, event_id: object = None) -> None:
+        """`event_id` is that of the client's event that caused it."""
+        cause = event_id if isinstance(event_id, str) else None
+        self.send("error", error={**refusal.body["error"], "event_id": cause})
+
+    async def deliver(self, socket: WebSocket) -> None:
+        while True:
+            frame = await self._frames.get()
+            await socket.send_text(frame)
+            self._room += len(frame)

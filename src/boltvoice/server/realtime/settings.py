@@ -1,0 +1,118 @@
+"""What a client sets for its session or for one response, and what that means for the agent."""
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from boltvoice.agent.definition import Agent
+from boltvoice.agent.steering import Steering
+from boltvoice.agent.tools import Tool
+from boltvoice.chat.wire import tools_from_wire
+from boltvoice.errors import InputError
+from boltvoice.server.realtime.formats import Format
+from boltvoice.voice.remote import TurnRules
+
+EXTRAS = "boltvoice.events"
+"""In a session's `include`, it asks for the events that OpenAI's protocol does not have."""
+
+
+class FunctionTool(BaseModel):
+    type: Literal["function"] = "function"
+    name: str
+    description: str | None = None
+    parameters: dict[str, Any] | None = None
+
+
+class NamedTool(BaseModel):
+    type: Literal["function"] = "function"
+    name: str
+
+
+class TurnDetection(BaseModel):
+    type: Literal["server_vad", "semantic_vad"] = "server_vad"
+    create_response: bool = True
+    interrupt_response: bool = True
+
+
+class Input(BaseModel):
+    format: Format = Field(default_factory=Format)
+    turn_detection: TurnDetection | None = Field(default_factory=TurnDetection)
+
+
+class Output(BaseModel):
+    format: Format = Field(default_factory=Format)
+
+
+class AudioSettings(BaseModel):
+    input: Input = Field(default_factory=Input)
+    output: Output = Field(default_factory=Output)
+
+
+class Settings(BaseModel):
+    """Fields that are not here, such as `voice` and `speed`, are accepted and have no effect."""
+
+    type: Literal["realtime"] = "realtime"
+    instructions: str = ""
+    output_modalities: list[Literal["audio", "text"]] = Field(default=["audio"], min_length=1)
+    audio: AudioSettings = Field(default_factory=AudioSettings)
+    tools: list[FunctionTool] = []
+    tool_choice: Literal["auto", "none", "required"] | NamedTool = "auto"
+    max_output_tokens: Annotated[int, Field(gt=0)] | Literal["inf"] = "inf"
+    include: list[str] = []
+
+    def updated(self, changes: dict[str, Any]) -> "Settings":
+        return Settings.model_validate(_merged(self.model_dump(), changes))
+
+    @property
+    def turn_rules(self) -> TurnRules:
+        detection = self.audio.input.turn_detection
+        if detection is None:
+            return TurnRules(detected=False)
+        return TurnRules(responds=detection.create_response, interrupts=detection.interrupt_response)
+
+    def steering(self, agent: Agent, max_tokens: int) -> Steering:
+        """The client's instructions replace the agent's, and its tools join the agent's."""
+        functions = [{"function": tool.model_dump()} for tool in self.tools]
+        tools = {tool.name: tool for tool in agent.tools} | {
+            spec.name: Tool(
+                name=spec.name, description=spec.description, parameters=spec.parameters, timeout=None
+            )
+            for spec in tools_from_wire(functions)
+        }
+        agent = replace(agent, tools=list(tools.values()))
+        if self.instructions.strip():
+            agent = replace(agent, instructions=self.instructions, reset_after=None)
+        if self.max_output_tokens != "inf":
+            max_tokens = min(max_tokens, self.max_output_tokens)
+        steering = Steering(agent, max_tokens, spoken="audio" in self.output_modalities)
+        if isinstance(self.tool_choice, str):
+            return replace(steering, calls=self.tool_choice if tools else "auto")
+        if (name := self.tool_choice.name) not in tools:
+            raise InputError(f"tool_choice names {name!r:.60}, which is no tool here. Add it to tools.")
+        return replace(steering, calls="required", only_tool=name)
+
+    def steering_once(self, response: dict[str, Any], agent: Agent, max_tokens: int) -> Steering:
+        """For the `response` of a `response.create`."""
+        if response.get("conversation") == "none" or response.get("input") is not None:
+            raise InputError(
+                "A response outside the conversation is not supported. Use /v1/chat/completions for it."
+            )
+        once = self.updated({key: value for key, value in response.items() if value is not None})
+        usual = once.model_copy(update={"instructions": self.instructions})
+        direction = once.instructions.removeprefix(self.instructions).strip()
+        steering = usual.steering(agent, max_tokens)
+        return replace(steering, direction=direction, metadata=response.get("metadata"))
+
+
+def _merged(old: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Null restores a default, except that it turns `turn_detection` off."""
+    merged = dict(old)
+    for key, value in changes.items():
+        if isinstance(value, dict) and key in ("audio", "input", "output", "turn_detection"):
+            merged[key] = _merged(old.get(key) or {}, value)
+        elif value is None and key != "turn_detection":
+            merged.pop(key, None)
+        else:
+            merged[key] = value
+    return merged
