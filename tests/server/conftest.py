@@ -31,16 +31,20 @@ def speech_models():
 
 
 @pytest.fixture
-async def serve(scripted_model, speech_models):
+async def serve(scripted_model, speech_models, twin_home, monkeypatch):
     """`await serve(*agents, api_key=..., origins=...)` runs uvicorn on loopback over `scripted_model`."""
+    monkeypatch.setattr("boltvoice.server.completions.bare.prefixes_dir", lambda: twin_home / "prefixes")
     async with contextlib.AsyncExitStack() as stack:
 
-        async def start(*agents, ready=True, **access):
-            service = Service(agents or [Agent("You keep a shop.", name="shop")], speech_models)
+        async def start(*agents, ready=True, keep_prompts=True, **access):
+            service = Service(
+                agents or [Agent("You keep a shop.", name="shop")], speech_models, keep_prompts=keep_prompts
+            )
             if ready:
                 service.start(scripted_model)
             app = create_app(service, Access(**access))
             url = await stack.enter_async_context(listen(app, "127.0.0.1", 0))
+            stack.push_async_callback(service.stop)
             http = await stack.enter_async_context(
                 httpx.AsyncClient(base_url=url, timeout=60, trust_env=False)
             )

@@ -2,17 +2,21 @@
 
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi.exceptions import RequestValidationError
+from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 
 from boltvoice.errors import BoltvoiceError
-from boltvoice.server import operation
+from boltvoice.server import audio, operation, page, realtime
+from boltvoice.server.completions import routes as completions
+from boltvoice.server.conversations import routes as conversations
 from boltvoice.server.guard import Access, Guard
-from boltvoice.server.refusals import as_refusal
+from boltvoice.server.metrics import CountResponses
+from boltvoice.server.refusals import ErrorBody, as_refusal
 from boltvoice.server.service import Service
 
 
@@ -21,6 +25,12 @@ def create_app(service: Service, access: Access) -> FastAPI:
     app = FastAPI(title="boltvoice", version=version("boltvoice"), docs_url=None, redoc_url=None)
     app.state.service = service
     app.include_router(operation.router)
+    app.include_router(realtime.router)
+    app.include_router(page.router)
+    # Only for OpenAPI, so that generated clients send a key. The guard is what checks it.
+    keyed = [Depends(HTTPBearer(auto_error=False))]
+    for routes in (completions, conversations, audio):
+        app.include_router(routes.router, dependencies=keyed, responses={"4XX": {"model": ErrorBody}})
     for kind in (BoltvoiceError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(Guard, access=access)
@@ -28,6 +38,7 @@ def create_app(service: Service, access: Access) -> FastAPI:
         app.add_middleware(
             CORSMiddleware, allow_origins=access.origins, allow_methods=["*"], allow_headers=["*"]
         )
+    app.add_middleware(CountResponses, metrics=service.metrics)
     return app
 
 

@@ -30,7 +30,8 @@ async def listen(app: ASGIApp, host: str, port: int) -> AsyncIterator[str]:
         log_config=None,
         access_log=False,
         server_header=False,
-        ws_max_size=limits().request_bytes,
+        # A frame somewhat over the limit gets an error event. One over this closes its socket.
+        ws_max_size=2 * limits().request_bytes,
         ws_per_message_deflate=False,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
@@ -56,6 +57,6 @@ def _bind(host: str, port: int) -> socket.socket:
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         raise InputError(f"Cannot listen on {host} port {port}: {reason}. Change --host or --port.") from None
-    # Connections inherit this. Without it, a stream's first token waits 40 ms for the headers' acknowledgement.
+    # Connections inherit this. Without it, a first token waits 40 ms for the headers' acknowledgement.
     listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listening

@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncGenerator
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from boltvoice.chat.messages import Prompt
 from boltvoice.chat.output import Finished, Output
@@ -39,6 +40,27 @@ class Metrics:
             buckets=_SECONDS,
             registry=registry,
         )
+
+
+class CountResponses:
+    """ASGI middleware. A route is labelled by its pattern, so that conversations' names stay out."""
+
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app = app
+        self._metrics = metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def counted(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                route = getattr(scope.get("route"), "path", "")
+                self._metrics.responses.labels(route, message["status"]).inc()
+            await send(message)
+
+        try:
+            await self._app(scope, receive, counted)
+        except Exception:
+            self._metrics.responses.labels("", 500).inc()
+            raise
 
 
 class MeteredEngine:

@@ -1,9 +1,11 @@
 """Every error as an HTTP status and a body of OpenAI's shape."""
 
 import logging
+import re
 from collections.abc import Mapping
 
 from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
@@ -27,6 +29,17 @@ _KNOWN = (
 )
 
 
+class Fault(BaseModel):
+    message: str
+    type: str
+    param: None = None
+    code: str
+
+
+class ErrorBody(BaseModel):
+    error: Fault
+
+
 class Refusal(BoltvoiceError, HTTPException):
     """An error with its own status. FastAPI passes an `HTTPException` on even while it reads a body."""
 
@@ -44,7 +57,7 @@ class Refusal(BoltvoiceError, HTTPException):
         usual = "invalid_request_error" if self.status_code < 500 else "server_error"
         kind = _TYPES.get(self.status_code, usual)
         message = self.detail.encode(errors="replace").decode()  # It may quote half a surrogate pair.
-        return {"error": {"message": message, "type": kind, "param": None, "code": self.code}}
+        return ErrorBody(error=Fault(message=message, type=kind, code=self.code)).model_dump()
 
     @property
     def response(self) -> JSONResponse:
@@ -64,7 +77,9 @@ def as_refusal(error: Exception) -> Refusal:
         return Refusal(error.status_code, code, f"{error.detail}. See /openapi.json.", error.headers)
     if isinstance(error, RequestValidationError):
         fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"][1:])) or "The body"
+        # Pydantic also lists each branch of a union, under a name with brackets or a hyphen.
+        steps = [str(step) for step in fault["loc"][1:] if not re.search(r"\[|^constrained-", str(step))]
+        place = ".".join(steps) or "The body"
         return Refusal(400, "invalid_request", f"{place:.200}: {fault['msg']}.")
     for kind, status, code in _KNOWN:
         if isinstance(error, kind):

@@ -10,6 +10,10 @@ from boltvoice.agent.definition import Agent
 from boltvoice.agent.model import Model
 from boltvoice.errors import InputError
 from boltvoice.server.admission import Admission
+from boltvoice.server.callers import Callers
+from boltvoice.server.completions.agents import AgentAnswers
+from boltvoice.server.completions.bare import BareAnswers
+from boltvoice.server.conversations.named import Directory
 from boltvoice.server.metrics import MeteredEngine, Metrics
 from boltvoice.server.refusals import Refusal, try_later
 from boltvoice.server.speech_models import SpeechModels
@@ -18,12 +22,21 @@ from boltvoice.speech.loading import Speech
 
 RECIPE_NAME = "nemotron-bolt"
 """What NVIDIA's recipe calls the model. Here it means whichever model is loaded, with no agent."""
+_GRACE_SECONDS = 3
 
 
 class Service:
     """It exists before the model does, so that the port can say "loading"."""
 
-    def __init__(self, agents: Sequence[Agent], speech: SpeechModels | None = None) -> None:
+    def __init__(
+        self,
+        agents: Sequence[Agent],
+        speech: SpeechModels | None = None,
+        *,
+        keep_prompts: bool = True,
+        max_tokens: int | None = None,
+    ) -> None:
+        """The last two are for the bare model: the disk prefix cache, and a request that names no limit."""
         self.agents = _by_name(agents)
         """In the order given. The first is the default."""
         self.speech = speech or SpeechModels()
@@ -31,7 +44,12 @@ class Service:
         """Hold a `place()` while the engine, the recogniser or a voice works for a request."""
         self.sockets = Admission(limits().sockets, "open sockets and event streams", "BOLTVOICE_MAX_SOCKETS")
         """Hold a `place()` for the life of a connection."""
+        self.callers = Callers()
+        self.conversations = Directory()
+        self.bare_answers = BareAnswers(keep_prompts=keep_prompts, max_tokens=max_tokens)
+        self.agent_answers = AgentAnswers()
         self.metrics = Metrics()
+        self.metrics.in_use.labels("conversations").set_function(lambda: len(self.conversations.open))
         self.metrics.in_use.labels("queue").set_function(lambda: self.queue.taken)
         self.metrics.in_use.labels("sockets").set_function(lambda: self.sockets.taken)
         self._model: Model | None = None
@@ -40,6 +58,11 @@ class Service:
         """Begin to answer. The caller still closes the model."""
         model.engine = MeteredEngine(model.engine, self.metrics)
         self._model = model
+
+    async def stop(self) -> None:
+        """End the named conversations and their streams. Other requests get a moment to finish."""
+        self.callers.dismiss(_GRACE_SECONDS)
+        await self.conversations.aclose()
 
     @property
     def ready(self) -> bool:

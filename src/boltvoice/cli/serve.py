@@ -1,0 +1,54 @@
+"""`boltvoice serve`"""
+
+from typing import Annotated
+
+import typer
+
+from boltvoice.cli.options import ModelOptions, SpeechOptions, with_option_groups
+
+
+@with_option_groups
+def serve(
+    agents: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[AGENT]...", help="Python files, module:names or bundled examples."),
+    ] = None,
+    host: Annotated[str, typer.Option(help="Any address but loopback needs --api-key.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
+    api_key: Annotated[
+        str | None,
+        typer.Option(envvar="BOLTVOICE_API_KEY", show_envvar=True, help="The key that clients must send."),
+    ] = None,
+    allow_origin: Annotated[
+        list[str] | None, typer.Option(help="Another site whose pages may call the server. Repeatable.")
+    ] = None,
+    slots: Annotated[
+        int, typer.Option(min=1, max=256, help="Replies made at once. Each takes a context's memory.")
+    ] = 1,
+    keep_prompts: Annotated[
+        bool, typer.Option(help="Cache a client's system prompt and tools on disk from their second use.")
+    ] = True,
+    lazy_speech: Annotated[
+        bool, typer.Option("--lazy-speech", help="Load the recogniser and voices only when first used.")
+    ] = False,
+    *,
+    model_options: ModelOptions,
+    speech_options: SpeechOptions,
+) -> None:
+    """Serve agents to OpenAI's clients, to games and to the browser. Ctrl-C ends."""
+    import asyncio
+
+    from boltvoice.agent.loader import load_agent
+    from boltvoice.server.guard import Access
+    from boltvoice.server.running import run
+    from boltvoice.server.service import Service
+    from boltvoice.server.speech_models import SpeechModels
+
+    access = Access(api_key, tuple(origin.removesuffix("/").lower() for origin in allow_origin or ()))
+    service = Service(
+        [speech_options.applied_to(load_agent(agent)) for agent in agents or ["shop"]],
+        SpeechModels(speech_options.whisper),
+        keep_prompts=keep_prompts,
+        max_tokens=model_options.max_tokens,
+    )
+    asyncio.run(run(service, model_options.load(slots=slots), access, host, port, lazy_speech=lazy_speech))

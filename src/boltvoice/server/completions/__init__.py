@@ -1,0 +1,1 @@
+"""OpenAI's chat completions, from the bare model or from an agent."""

@@ -1,0 +1,117 @@
+"""Answers from an agent, which runs its own tools, to a client that sends the whole history each time."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import replace
+
+from boltvoice.agent.conversation import Conversation
+from boltvoice.agent.definition import Agent
+from boltvoice.agent.events import Event, Reasoning, ReplyText, ToolStarted, TurnFinished
+from boltvoice.agent.model import Model
+from boltvoice.agent.seeding import seed
+from boltvoice.broadcast import Subscription
+from boltvoice.chat.messages import Message
+from boltvoice.chat.output import Finished, Output, Thought, Usage, Words
+from boltvoice.errors import InputError
+from boltvoice.server.completions.prefixes import digest
+from boltvoice.server.completions.request import ChatRequest, read_prompt
+
+_MOST_KEPT = 64
+
+
+class AgentAnswers:
+    """The client's history has only words. So a conversation is kept, with its calls, state and pending
+    approvals, for the one request that carries on from its last reply. Any other begins from the words.
+    """
+
+    def __init__(self) -> None:
+        self._kept: dict[str, Conversation] = {}
+
+    async def answer(self, model: Model, agent: Agent, body: ChatRequest) -> AsyncGenerator[Output, None]:
+        if body.must_call or body.reply_schema is not None:
+            raise InputError(
+                f"The agent {agent.name} answers in words, with its own tools. "
+                "For tool_choice and response_format, use the model nemotron-bolt."
+            )
+        messages = read_prompt(body, model.engine).messages
+        *past, question = messages
+        if question.role != "user":
+            raise InputError(f"The last message to the agent {agent.name} must be a user's. Add one.")
+        conversation = self._kept.pop(_key(agent, body, past), None)
+        if conversation is None:
+            conversation = model.conversation(_adapted(agent, body, past))
+            seed(conversation, [message for message in past if message.role != "system"])
+        reply = ""
+        try:
+            async with contextlib.aclosing(_outputs(conversation, question.content)) as outputs:
+                async for output in outputs:
+                    reply += output.text if isinstance(output, Words) else ""
+                    yield output
+        except BaseException:
+            await conversation.aclose()
+            raise
+        await self._keep(_key(agent, body, [*messages, Message("assistant", reply)]), conversation)
+
+    async def _keep(self, key: str, conversation: Conversation) -> None:
+        dropped = self._kept.pop(key, None)
+        self._kept[key] = conversation
+        if len(self._kept) > _MOST_KEPT:
+            dropped = self._kept.pop(next(iter(self._kept)))
+        if dropped:
+            await dropped.aclose()
+
+
+def _key(agent: Agent, body: ChatRequest, messages: Sequence[Message]) -> str:
+    said = [(message.role, message.content.strip()) for message in messages]
+    return digest(agent.name, body.user, body.thinking, body.thinking_budget, body.switches, said)
+
+
+def _adapted(agent: Agent, body: ChatRequest, past: Sequence[Message]) -> Agent:
+    """The client's system messages follow the agent's instructions, and its switches win."""
+    extra = [message.content for message in past if message.role == "system"]
+    spoken = body.switches.conversational_mode
+    return replace(
+        agent,
+        instructions="\n\n".join([agent.instructions, *extra]),
+        thinking=agent.thinking if body.thinking is None else body.thinking,
+        thinking_budget=agent.thinking_budget if body.thinking_budget is None else body.thinking_budget,
+        conversational=agent.conversational if spoken is None else spoken,
+        reset_after=None,
+    )
+
+
+async def _outputs(conversation: Conversation, text: str) -> AsyncGenerator[Output, None]:
+    """The reply, and then what the agent says as its background tools finish: there is no later chance."""
+    absent = {tool.name for tool in conversation.agent.tools if tool.run_by_application}
+    usages: list[Usage] = []
+    gap = ""
+    conversation.send(text)
+    async with contextlib.aclosing(_until_settled(conversation)) as events:
+        async for event in events:
+            match event:
+                case Reasoning(piece):
+                    yield Thought(piece)
+                case ReplyText(piece):
+                    yield Words(gap + piece)
+                    gap = ""
+                case ToolStarted(call) if call.name in absent:
+                    conversation.tool_result(call.id, InputError("This tool is not available here."))
+                case TurnFinished(error=Exception() as error):
+                    raise error
+                case TurnFinished(usage=usage):
+                    usages.append(usage)
+                    gap = " "
+    yield Finished("stop", replace(usages[0], generated=sum(usage.generated for usage in usages)))
+
+
+async def _until_settled(conversation: Conversation) -> AsyncGenerator[Event, None]:
+    events = conversation.events()
+    assert isinstance(events, Subscription)
+    settling = asyncio.create_task(conversation.settled())
+    settling.add_done_callback(lambda _: events.close())
+    try:
+        async for event in events:
+            yield event
+    finally:
+        settling.cancel()

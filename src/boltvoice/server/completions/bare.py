@@ -1,0 +1,35 @@
+"""Answers from the bare model: the client's prompt as it is, and the client runs its own tools."""
+
+import contextlib
+from collections.abc import AsyncGenerator
+from dataclasses import replace
+
+from boltvoice.chat.output import Output
+from boltvoice.engine.protocol import Engine
+from boltvoice.server.completions.prefixes import RepeatedPrefixes, digest
+from boltvoice.server.completions.request import ChatRequest, engine_request, read_prompt
+from boltvoice.settings import prefixes_dir
+
+
+class BareAnswers:
+    def __init__(self, *, keep_prompts: bool, max_tokens: int | None) -> None:
+        self._repeated = RepeatedPrefixes(prefixes_dir()) if keep_prompts else None
+        self._max_tokens = max_tokens
+        self._generating: set[str] = set()
+
+    async def answer(self, engine: Engine, body: ChatRequest) -> AsyncGenerator[Output, None]:
+        prompt = read_prompt(body, engine)
+        request = engine_request(body, prompt, self._max_tokens)
+        # A conversation is known by how it began. One that runs twice at once must not queue for one slot.
+        opening = digest(body.user or next((m for m in prompt.messages if m.role == "user"), None))
+        owner = None if opening in self._generating else opening
+        keep_prefix = self._repeated is not None and self._repeated.note(prompt)
+        self._generating.add(opening)
+        try:
+            outputs = engine.generate(replace(request, owner=owner, keep_prefix=keep_prefix))
+            async with contextlib.aclosing(outputs):
+                async for output in outputs:
+                    yield output
+        finally:
+            if owner:
+                self._generating.discard(opening)

@@ -1,0 +1,1 @@
+"""Named conversations over HTTP, for games and robots."""
