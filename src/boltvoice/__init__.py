@@ -7,9 +7,11 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from boltvoice.agent.commands import command_tool
     from boltvoice.agent.context import ToolContext
     from boltvoice.agent.conversation import Conversation
     from boltvoice.agent.definition import Agent
+    from boltvoice.agent.escalation import escalation_tool
     from boltvoice.agent.events import (
         ApprovalNeeded,
         ConversationReset,
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
         TurnFinished,
         TurnStarted,
     )
+    from boltvoice.agent.mcp import mcp_tools
     from boltvoice.agent.model import Model, load
     from boltvoice.agent.tools import Tool, tool
     from boltvoice.chat.messages import Message, ToolCall
@@ -54,7 +57,10 @@ __all__ = [
     "ToolStarted",
     "TurnFinished",
     "TurnStarted",
+    "command_tool",
+    "escalation_tool",
     "load",
+    "mcp_tools",
     "tool",
 ]
 
@@ -67,6 +73,9 @@ _HOMES = (
     "agent.definition",
     "agent.conversation",
     "agent.model",
+    "agent.commands",
+    "agent.escalation",
+    "agent.mcp",
 )
 
 

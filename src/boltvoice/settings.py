@@ -55,6 +55,11 @@ def prefixes_dir() -> Path:
     return cache_dir() / "prefixes"
 
 
+def conversations_dir() -> Path:
+    """The user's own data, which is not in the cache because nothing could bring it back."""
+    return (_home() or platformdirs.user_data_path("boltvoice", appauthor=False)) / "conversations"
+
+
 def _home() -> Path | None:
     home = os.environ.get("BOLTVOICE_HOME")
     return Path(home).expanduser().absolute() if home else None

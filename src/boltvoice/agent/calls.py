@@ -3,6 +3,7 @@
 import asyncio
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from boltvoice.agent.context import ToolContext
 from boltvoice.agent.conventions import compact, cut
@@ -68,6 +69,8 @@ class Calls:
             arguments = tool.check(call.arguments)
         except Exception as error:  # A validator of the user's own may raise anything.
             return ToolResult(call, "invalid", {"error": f"Not done. The arguments are wrong: {error}"})
+        if self._visit.aftermath.doubts(call):
+            tool = replace(tool, confirm=tool.confirm or True)
         task = self._visit.tasks.start(call, tool, arguments, ToolContext(self._visit))
         self._ask_about(task)
         return task
@@ -78,7 +81,7 @@ class Calls:
             if same_call(task.call, call):
                 self._ask_about(task)
                 return ToolResult(call, "repeated", task.so_far.result)
-        for earlier in (*self.announced, *self.results.values()):
+        for earlier in (*self._visit.aftermath.recent, *self.announced, *self.results.values()):
             if same_call(earlier.call, call):
                 return ToolResult(call, "repeated", earlier.result)
         return None

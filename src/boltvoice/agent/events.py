@@ -15,6 +15,7 @@ Status = Literal[
     "held",  # It waits for approval. A final result follows.
     "denied",  # It never ran: approval was refused, or never came.
     "invalid",  # It never ran: there is no such tool, or the arguments are wrong.
+    "unknown",  # It was running when an earlier process of this stored conversation ended.
     "repeated",  # It never ran: the same call was just made, or is still running.
 ]
 

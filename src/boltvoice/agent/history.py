@@ -11,6 +11,8 @@ from boltvoice.chat.messages import Message
 class History:
     def __init__(self) -> None:
         self.turns: list[list[Message]] = []
+        self.dropped = 0
+        """How many turns came before these."""
 
     def messages(self, first_turn: int = 0) -> tuple[Message, ...]:
         return tuple(message for turn in self.turns[first_turn:] for message in turn)
@@ -39,3 +41,4 @@ class History:
 
     def drop_oldest(self, count: int) -> None:
         del self.turns[:count]
+        self.dropped += count

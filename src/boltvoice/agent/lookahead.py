@@ -18,6 +18,11 @@ class Lookahead:
         self._taken: Draft | None = None
 
     @property
+    def metered(self) -> bool:
+        """Whether the engine's requests may cost money, so that none should be made on a guess."""
+        return getattr(self._engine, "metered", False)
+
+    @property
     def speculating(self) -> bool:
         return self._speculation is not None and not self._speculation.spoiled
 

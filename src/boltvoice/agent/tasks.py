@@ -1,7 +1,6 @@
 """Calls that are held, running, or finished and not yet told to the model."""
 
 import asyncio
-import itertools
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -60,13 +59,14 @@ class Tasks:
         self.unfinished: list[Task] = []
         self.untold: list[Task] = []
         """Finished after the model was told "pending"."""
+        self.started = 0
         self._emit = emit
         self._on_update = on_update
-        self._numbers = itertools.count(1)
 
     def start(self, call: ToolCall, tool: Tool, arguments: Any, context: ToolContext) -> Task:
         """Schedule a checked call. It begins only after the caller's next `await`."""
-        task = Task(f"task_{next(self._numbers)}", call, tool, context, self)
+        self.started += 1
+        task = Task(f"task_{self.started}", call, tool, context, self)
         if tool.confirm:
             self._emit(ApprovalNeeded(call))
         else:

@@ -1,8 +1,9 @@
 """One person's time with the agent: everything that a reset forgets."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from boltvoice.agent.aftermath import Aftermath
 from boltvoice.agent.conventions import plain_data, state_message, update_message
 from boltvoice.agent.events import Event
 from boltvoice.agent.history import History
@@ -19,6 +20,7 @@ class Visit:
         self.data = data
         self.history = History()
         self.tasks = Tasks(emit, wake)
+        self.aftermath = Aftermath()
         self.notices: list[str] = []
         self.asked: list[Task] = []
         """The held calls that the latest turn asked about. Only the next message can be a yes to them."""
@@ -55,7 +57,8 @@ class Visit:
 
     def briefing(self, updates: list[Task], notices: list[str]) -> list[Message]:
         """What the application tells the model: the updates, and then the state if it is news."""
-        messages = [update_message(task.update, limits().tool_result_bytes) for task in updates]
+        bodies = (*self.aftermath.updates, *(task.update for task in updates))
+        messages = [update_message(body, limits().tool_result_bytes) for body in bodies]
         facts = self._facts()
         extra: dict[str, object] = {}
         if self._told is None and self.tasks.unfinished:
@@ -72,6 +75,7 @@ class Visit:
     def mark_told(self, updates: list[Task], notices: list[str]) -> None:
         """That briefing has entered the history."""
         self._told = self._facts()
+        self.aftermath.updates = []
         self.tasks.untold = [task for task in self.tasks.untold if task not in updates]
         del self.notices[: len(notices)]
 
@@ -79,6 +83,22 @@ class Visit:
         """Forget old turns. The state and pending tasks may have gone with them, so they are told again."""
         self.history.drop_oldest(turns)
         self._told = None
+
+    def snapshot(self) -> dict[str, Any]:
+        """What `restore` needs beside the turns. These keys are part of the store's format."""
+        return {
+            "first_turn": self.history.dropped,
+            "tasks_started": self.tasks.started,
+            "tool_state": dict(self._tool_state),
+            "told": self._told,
+        }
+
+    def restore(self, turns: Sequence[Sequence[Message]], snapshot: Mapping[str, Any]) -> None:
+        self.history.turns = list(map(list, turns))
+        self.history.dropped = snapshot["first_turn"]
+        self.tasks.started = snapshot["tasks_started"]
+        self._tool_state = dict(snapshot["tool_state"])
+        self._told = snapshot["told"]
 
     def _facts(self) -> dict[str, Any]:
         return {key: value for key, value in (self._state | self._tool_state).items() if value is not None}

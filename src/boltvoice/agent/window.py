@@ -21,8 +21,8 @@ class Window:
         self._agent = agent
         self._engine = engine
         self._max_tokens = max_tokens
-        self._system = Message("system", f"{agent.instructions}\n\n{EXPLANATION}".strip())
-        self._tools = tuple(tool.spec for tool in agent.tools)
+        self.system = Message("system", f"{agent.instructions}\n\n{EXPLANATION}".strip())
+        self.tools = tuple(tool.spec for tool in agent.tools)
         self._owner = object()
         self._pinned = self._count([Message("user")])
         reserved = max_tokens + (agent.thinking_budget if agent.thinking and engine.can_think else 0)
@@ -85,4 +85,4 @@ class Window:
         )
 
     def _prompt(self, messages: Sequence[Message], thinking: bool) -> Prompt:
-        return Prompt((self._system, *messages), self._tools, thinking, self._agent.conversational)
+        return Prompt((self.system, *messages), self.tools, thinking, self._agent.conversational)

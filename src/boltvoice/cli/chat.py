@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from boltvoice.cli.options import AgentArgument, ModelOptions, VerboseFlag, with_option_groups
+from boltvoice.cli.options import (
+    AgentArgument,
+    ConversationOption,
+    ModelOptions,
+    VerboseFlag,
+    with_option_groups,
+)
 from boltvoice.cli.terminal import exit_status
 
 if TYPE_CHECKING:
@@ -15,7 +21,13 @@ if TYPE_CHECKING:
 
 
 @with_option_groups
-def chat(agent: AgentArgument = "shop", verbose: VerboseFlag = False, *, model_options: ModelOptions) -> None:
+def chat(
+    agent: AgentArgument = "shop",
+    name: ConversationOption = None,
+    verbose: VerboseFlag = False,
+    *,
+    model_options: ModelOptions,
+) -> None:
     """Type to an agent, or pipe it a message a line. /reset starts afresh, and /quit ends."""
     import asyncio
 
@@ -25,7 +37,7 @@ def chat(agent: AgentArgument = "shop", verbose: VerboseFlag = False, *, model_o
 
     async def run() -> int:
         async with model_options.load() as model:
-            conversation = model.conversation(definition)
+            conversation = model.conversation(definition, name=name)
             await conversation.warm()
             if sys.stdin.isatty():
                 typer.secho(f"{definition.name} on {model.name}. /quit ends.", err=True, dim=True)

@@ -17,6 +17,12 @@ if TYPE_CHECKING:
 AgentArgument = Annotated[
     str, typer.Argument(metavar="[AGENT]", help="A Python file, a module:name, or a bundled example.")
 ]
+ConversationOption = Annotated[
+    str | None,
+    typer.Option(
+        "--conversation", metavar="NAME", help="Store the conversation, or go on with a stored one."
+    ),
+]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else.")]
 VerboseFlag = Annotated[bool, typer.Option("--verbose", "-v", help="Also show thoughts and timings.")]
 
@@ -28,6 +34,15 @@ class ModelOptions:
     model: Annotated[
         str | None,
         typer.Option(help="bolt, small, tiny, a GGUF file or hf:owner/repo[/file].  [default: bolt]"),
+    ] = None
+    base_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="Use this server's --model, such as Ollama's or vLLM's.")
+    ] = None
+    server_kind: Annotated[
+        str | None,
+        typer.Option(
+            help="llama-server, vllm, ollama, lm-studio, nvidia, openai or other.  [default: detected]"
+        ),
     ] = None
     context: Annotated[
         int | None, typer.Option(help="Tokens that a conversation holds.  [default: 8192]")

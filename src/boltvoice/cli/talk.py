@@ -8,6 +8,7 @@ import typer
 
 from boltvoice.cli.options import (
     AgentArgument,
+    ConversationOption,
     ModelOptions,
     SpeechOptions,
     VerboseFlag,
@@ -33,6 +34,7 @@ def talk(
     ] = False,
     wake: Annotated[str | None, typer.Option(help='Answer only after a phrase, such as "hey Bolt".')] = None,
     echo_cancellation: Annotated[bool, typer.Option(help="Turn it off for a headset.")] = True,
+    name: ConversationOption = None,
     verbose: VerboseFlag = False,
     *,
     model_options: ModelOptions,
@@ -67,7 +69,7 @@ def talk(
     async def run() -> int:
         async with model_options.load() as model, contextlib.AsyncExitStack() as stack:
             speech = await speech_options.load(definition)
-            conversation = model.conversation(definition)
+            conversation = model.conversation(definition, name=name)
             await conversation.warm()
             tape = stack.enter_context(open_tape(out)) if out else None
             session = VoiceSession(conversation, speech, push_to_talk=push_to_talk, wake_phrase=wake)

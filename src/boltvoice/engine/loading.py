@@ -4,18 +4,24 @@ import asyncio
 import contextlib
 import logging
 import os
+from dataclasses import replace
 from pathlib import Path
 
+from boltvoice.chat.dialect import Dialect
 from boltvoice.chat.dialects import choose_dialect
 from boltvoice.chat.template_check import differences
 from boltvoice.engine.local import LocalEngine
 from boltvoice.engine.options import ServerOptions
 from boltvoice.engine.process import ServerProcess
 from boltvoice.engine.protocol import Engine
+from boltvoice.engine.remote.address import KEY_VARIABLE, address_of
+from boltvoice.engine.remote.engine import connect
+from boltvoice.engine.remote.servers import kind_named
+from boltvoice.engine.remote.supervised import ChatRouteEngine
 from boltvoice.errors import InputError
-from boltvoice.models.catalog import resolve
+from boltvoice.models.catalog import ModelFile, resolve
 from boltvoice.models.header import Header, read_header
-from boltvoice.models.tokenizer import Tokenizer
+from boltvoice.models.tokenizer import Tokenizer, UnknownVocabularyError
 from boltvoice.settings import DEFAULT_CONTEXT, limits, prefixes_dir
 from boltvoice.threads import in_thread
 
@@ -32,7 +38,7 @@ async def start_engine(
     header = await asyncio.to_thread(read_header, file.path)
     if llama_server is None and (named := os.environ.get("BOLTVOICE_LLAMA_SERVER")):
         llama_server = Path(named)
-    context = _context(context, header)
+    context = _context(context, header.context_length)
     options = ServerOptions(
         file.path, context, slots, whole_cache=context <= DEFAULT_CONTEXT, program=llama_server
     )
@@ -42,29 +48,71 @@ async def start_engine(
     server = ServerProcess(options, prefixes_dir())
     starting = asyncio.create_task(server.start())
     try:
-        tokenizer = await asyncio.to_thread(Tokenizer, header.metadata)
-        dialect = choose_dialect(header.architecture, tokenizer.control_tokens)
-        if dialect is None:
-            raise InputError(f"{file.name} has a prompt format that boltvoice does not know.")
-        if header.chat_template and (changed := differences(dialect, header.chat_template)):
-            logger.warning(
-                "The chat template in %s differs from boltvoice's %s format for: %s. Ours is used.",
-                file.name,
-                dialect.name,
-                ", ".join(changed),
-            )
-        await starting
+        if known := await asyncio.to_thread(_read_format, file, header):
+            await starting
+            sliding = f"{header.architecture}.attention.sliding_window" in header.metadata
+            return LocalEngine(file.name, server, *known, sliding=sliding)
     except BaseException:
-        starting.cancel()
-        await asyncio.gather(starting, return_exceptions=True)
+        await _abandon(server, starting)
+        raise
+    await _abandon(server, starting)
+    return await _start_chat_route(file, options, header.chat_template)
+
+
+async def reach_engine(
+    model: str | None, base_url: str, *, server_kind: str | None = None, context: int | None = None
+) -> Engine:
+    """Connect to a server that is already running. The caller closes the engine."""
+    return await connect(
+        address_of(base_url, KEY_VARIABLE),
+        model,
+        context=None if context is None else _context(context, None),
+        kind=kind_named(server_kind) if server_kind else None,
+    )
+
+
+def _read_format(file: ModelFile, header: Header) -> tuple[Dialect, Tokenizer] | None:
+    try:
+        tokenizer = Tokenizer(header.metadata)
+    except UnknownVocabularyError:
+        return None
+    dialect = choose_dialect(header.architecture, tokenizer.control_tokens)
+    if dialect is None:
+        return None
+    if header.chat_template and (changed := differences(dialect, header.chat_template)):
+        logger.warning(
+            "The chat template in %s differs from boltvoice's %s format for: %s. Ours is used.",
+            file.name,
+            dialect.name,
+            ", ".join(changed),
+        )
+    return dialect, tokenizer
+
+
+async def _start_chat_route(file: ModelFile, options: ServerOptions, template: str | None) -> Engine:
+    if not template:
+        raise InputError(
+            f"{file.name} has a prompt format that boltvoice does not know, and no chat template of its own. "
+            "Use a build of the model that is tuned for chat."
+        )
+    logger.info("%s runs with its own chat template, so it does not read ahead.", file.name)
+    server = ServerProcess(replace(options, chat_route=True), prefixes_dir())
+    try:
+        await server.start()
+    except BaseException:
         await server.aclose()
         raise
-    sliding = f"{header.architecture}.attention.sliding_window" in header.metadata
-    return LocalEngine(file.name, server, dialect, tokenizer, sliding=sliding)
+    return ChatRouteEngine(file.name, server, template)
 
 
-def _context(asked: int | None, header: Header) -> int:
-    most = min(limits().context, header.context_length or limits().context)
+async def _abandon(server: ServerProcess, starting: asyncio.Task[None]) -> None:
+    starting.cancel()
+    await asyncio.gather(starting, return_exceptions=True)
+    await server.aclose()
+
+
+def _context(asked: int | None, trained_for: int | None) -> int:
+    most = min(limits().context, trained_for or limits().context)
     if asked is None:
         return min(DEFAULT_CONTEXT, most)
     if not _SHORTEST_CONTEXT <= asked <= most:

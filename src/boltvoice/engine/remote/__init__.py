@@ -1,0 +1,1 @@
+"""The remote engine: chat completions, spoken to a server that renders the prompt itself."""
