@@ -54,18 +54,18 @@ def load_voice(language: str = "en", voice: str | Path | None = None) -> Voice:
     """`voice` is a Piper name such as "en_GB-cori-high", or the path of an .onnx file."""
     from boltvoice.speech.piper import Piper
 
-    return Piper(*_voice_files(language, voice))
+    return Piper(*voice_files(language, voice))
 
 
 def pull(*, language: str = "en", whisper: str = "base", voice: str | Path | None = None) -> None:
     """Fetch and convert what `load_speech` needs, so that it works offline."""
     from boltvoice.speech.whisper.store import prepare
 
-    _voice_files(language, voice)
+    voice_files(language, voice)
     prepare(whisper)
 
 
-def _voice_files(language: str, voice: str | Path | None) -> tuple[Path, Path]:
+def voice_files(language: str, voice: str | Path | None) -> tuple[Path, Path]:
     """The model and its configuration."""
     from boltvoice.models.download import fetch
 

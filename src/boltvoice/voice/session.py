@@ -70,6 +70,7 @@ class VoiceSession:
         self._stopwatch = Stopwatch(clock)
         self._events: Broadcast[Event] = Broadcast()
         self._recognition: asyncio.Task[None] | None = None
+        self._transcript = ""
         self._awaiting_turn = False
 
     async def __aenter__(self) -> Self:
@@ -131,6 +132,7 @@ class VoiceSession:
             match action:
                 case Step.BEGIN:
                     self._ear.keep()
+                    self._transcript = ""
                     self.conversation.set_busy(True)
                 case Step.PAUSE_REPLY:
                     self._mouth.paused = True
@@ -180,10 +182,11 @@ class VoiceSession:
         text = ""
         try:
             text = await asyncio.to_thread(
-                self._speech.recogniser.transcribe, audio, vocabulary=self._vocabulary
+                self._speech.recogniser.transcribe, audio, vocabulary=self._vocabulary, draft=self._transcript
             )
         except Exception as error:
             self._events.emit(SpeechFailed(error))
+        self._transcript = text
         self._do(self._turns.recognised(text))
         self._update()
 

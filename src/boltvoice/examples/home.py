@@ -1,0 +1,61 @@
+"""A home assistant: lights, timers that speak up, and a door that opens only after a yes."""
+
+import asyncio
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from boltvoice import Agent, ToolContext, tool
+
+Room = Literal["kitchen", "living room", "bedroom"]
+
+
+@tool
+def set_light(room: Room, on: bool, context: ToolContext) -> str:
+    """Switch the light in a room on or off."""
+    position = "on" if on else "off"
+    context.set_state({f"{room} light": position})  # A real home would call its hub here.
+    return f"The {room} light is {position}."
+
+
+@tool(background=True, timeout=None)
+async def set_timer(minutes: Annotated[float, Field(gt=0, le=1440)], label: str = "") -> str:
+    """Start a timer.
+
+    Args:
+        label: What it is for, such as "pasta".
+    """
+    await asyncio.sleep(minutes * 60)
+    return f"Time is up: the {label or f'{minutes:g} minute'} timer is ringing."
+
+
+@tool
+def cancel_timers(context: ToolContext) -> str:
+    """Stop all timers."""
+    context.cancel("set_timer")
+    return "No timer is running now."
+
+
+@tool(confirm=True)
+def unlock_front_door(context: ToolContext) -> str:
+    """Unlock the front door."""
+    context.set_state({"front door": "unlocked"})
+    return "The front door is unlocked."
+
+
+agent = Agent(
+    """
+    ROLE
+    You are the voice of a small flat.
+
+    PERSONALITY
+    Calm and brief.
+
+    TASK RULES
+    If asked to change a light, start a timer or unlock the door, use the tool.
+    If a timer rings, say which one.
+    Never say that something is done unless a tool's result says so.
+    """,
+    tools=[set_light, set_timer, cancel_timers, unlock_front_door],
+    state={"kitchen light": "off", "living room light": "on", "bedroom light": "off", "front door": "locked"},
+)

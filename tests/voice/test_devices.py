@@ -1,0 +1,108 @@
+"""The sound card is the fake here: a stand-in for the `sounddevice` module."""
+
+import asyncio
+import sys
+import threading
+import time
+import types
+
+import numpy as np
+import pytest
+
+from boltvoice import BoltvoiceError, InputError
+from boltvoice.voice import devices
+from boltvoice.voice.events import ReplyPlayed
+from boltvoice.voice.session import VoiceSession
+from tests.agent.counter import COUNTER
+from tests.scripted import until
+
+
+class SoundCard(types.ModuleType):
+    class PortAudioError(Exception):
+        pass
+
+    def __init__(self):
+        self.plugged = self.listed = True
+        self.opened = 0
+        self.loudest = 0.0
+
+    def _terminate(self):
+        self.listed = False
+
+    def _initialize(self):
+        self.listed = self.plugged
+
+    def query_devices(self, device=None, kind=None):
+        if device not in (None, "USB"):
+            raise ValueError(f"No {kind} device matching {device!r}")
+        if not self.listed:
+            raise self.PortAudioError("Error querying device -1")
+        return {"index": 0, "name": "USB", "default_samplerate": 48_000.0}
+
+    def InputStream(self, **options):
+        self.opened += 1
+        return Stream(self, **options)
+
+    def OutputStream(self, **options):
+        return Stream(self, **options)
+
+
+class Stream:
+    def __init__(self, card, callback, blocksize, **_):
+        self.card, self.callback, self.blocksize, self.active = card, callback, blocksize, True
+        self.thread = threading.Thread(target=self.run)
+
+    def __enter__(self):
+        self.thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self.active = False
+        self.thread.join()
+
+    def run(self):
+        while self.active and self.card.plugged:
+            block = np.zeros((self.blocksize, 1), dtype=np.float32)
+            self.callback(block, self.blocksize, None, None)
+            self.card.loudest = max(self.card.loudest, np.abs(block).max())
+            time.sleep(0.01)
+
+
+@pytest.fixture
+def card(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sounddevice", card := SoundCard())
+    monkeypatch.setattr(devices, "DEAD_SECONDS", 0.2)
+    return card
+
+
+async def test_conversation_survives_an_unplugged_microphone(card, scripted_model, speech, caplog):
+    async def logged(words):
+        while words not in caplog.text:
+            assert not running.done(), running.exception()
+            await asyncio.sleep(0.02)
+
+    async with VoiceSession(scripted_model.conversation(COUNTER), speech) as session:
+        events = session.events()
+        running = asyncio.create_task(devices.use_sound_card(session, devices.Devices("USB")))
+        session.send("Hello")
+        await until(events, ReplyPlayed)
+        card.plugged = False
+        await logged("has gone")
+        card.plugged, card.loudest = True, 0.0
+        await logged("are back")
+        session.send("Still there?")
+        await until(events, ReplyPlayed, interrupted=False)
+        running.cancel()
+        await asyncio.wait([running])
+    assert card.opened >= 2 and card.loudest > 0.1
+
+
+def test_no_device_points_to_the_browser(card):
+    card.listed = False
+    with pytest.raises(BoltvoiceError, match=r"no microphone.*boltvoice serve"):
+        devices.check_devices(devices.Devices())
+
+
+def test_unknown_device_points_to_the_list(card):
+    with pytest.raises(InputError, match="--list-devices"):
+        devices.check_devices(devices.Devices(speaker="Bluetooth"))
