@@ -75,3 +75,12 @@ async def scripted_model(scripted):
     model = Model(scripted)
     yield model
     await model.aclose()
+
+
+@pytest.fixture
+def chat_server(monkeypatch):
+    from tests.chat_server import ChatServer
+
+    monkeypatch.delenv("BOLTVOICE_REMOTE_API_KEY", raising=False)
+    with ChatServer() as server:
+        yield server

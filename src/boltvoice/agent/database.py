@@ -2,14 +2,16 @@
 
 import contextlib
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from boltvoice.errors import BoltvoiceError
 
 FORMAT = 1
 
 _APPLICATION_ID = int.from_bytes(b"Bolt")
+_CANNOT_WRITE = (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
 _TABLES = (
     """CREATE TABLE IF NOT EXISTS visits (
         name TEXT NOT NULL,
@@ -49,7 +51,7 @@ def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, OSError) as error:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        code = _code(error)
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
             raise damaged(path) from error
         if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
@@ -57,26 +59,52 @@ def explained(path: Path) -> Iterator[None]:
         raise StoreError(f"{path} cannot be used ({error}). The disk may be full or read-only.") from error
 
 
+def _code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _is_a_store(database: sqlite3.Connection, path: Path) -> bool:
+    """False if nothing has been stored yet. Raises if the file is not for us."""
+    owner, version, tables = database.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    # SQLite takes a file of one byte for an empty one.
+    if (owner, version, tables) == (0, 0, 0) and path.stat().st_size != 1:
+        return False
+    if owner == _APPLICATION_ID and version > FORMAT:
+        raise StoreError(
+            f"{path} was written by a newer boltvoice, in format {version}; this one reads format "
+            f"{FORMAT}. It was left as it is. Upgrade boltvoice."
+        )
+    if owner != _APPLICATION_ID or database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+        raise damaged(path)
+    return True
+
+
 def _holds_a_store(path: Path, wait: float) -> bool:
-    """False if nothing has been stored yet. Raises, having changed nothing, if the file is not for us."""
+    """`_is_a_store`, without changing the file."""
     if not path.exists():
         return False
     # Closing a writable connection folds a log that is there into the file. A read-only one leaves a new log.
-    mode = "ro" if Path(f"{path}-wal").exists() else "rw"
+    mode = "ro" if _log_of(path).exists() else "rw"
     with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode={mode}", wait, uri=True)) as database:
-        owner, version, tables = database.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
-        if (owner, version, tables) == (0, 0, 0) and path.stat().st_size % 512 == 0:
-            return False
-        if owner == _APPLICATION_ID and version > FORMAT:
-            raise StoreError(
-                f"{path} was written by a newer boltvoice, in format {version}; this one reads format "
-                f"{FORMAT}. It was left as it is. Upgrade boltvoice."
-            )
-        if owner != _APPLICATION_ID or database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-            raise damaged(path)
-    return True
+        return _is_a_store(database, path)
+
+
+def _log_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}-wal")
+
+
+def read_despite(error: sqlite3.Error, path: Path, query: str, values: Sequence[object]) -> list[Any]:
+    """Even to read, SQLite makes an index of its log, which a full or read-only disk does not allow.
+
+    If that is the `error` and the log is empty, the file alone is the whole store. Otherwise it is raised.
+    """
+    log = _log_of(path)
+    if _code(error) not in _CANNOT_WRITE or (log.exists() and log.stat().st_size):
+        raise error
+    with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as database:
+        return database.execute(query, values).fetchall() if _is_a_store(database, path) else []
 
 
 def open_database(path: Path, wait: float) -> sqlite3.Connection:

@@ -12,7 +12,7 @@ from typing import Any
 
 import filelock
 
-from boltvoice.agent.database import damaged, explained, open_database
+from boltvoice.agent.database import damaged, explained, open_database, read_despite
 from boltvoice.chat.messages import Message, ToolCall, ToolSpec
 from boltvoice.chat.wire import message_to_wire, tool_to_wire
 from boltvoice.errors import InputError
@@ -185,7 +185,10 @@ class Store:
         with explained(self.path):
             if self._database is None and not self.path.exists():
                 return []
-            return self._opened(_READ_SECONDS).execute(query, values).fetchall()
+            try:
+                return self._opened(_READ_SECONDS).execute(query, values).fetchall()
+            except sqlite3.Error as error:
+                return read_despite(error, self.path, query, values)
 
     @contextlib.contextmanager
     def _transaction(self, wait: float) -> Iterator[sqlite3.Connection]:
