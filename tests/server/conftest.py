@@ -31,9 +31,9 @@ def speech_models():
 
 
 @pytest.fixture
-async def serve(scripted_model, speech_models, twin_home, monkeypatch):
+async def serve(scripted, scripted_model, speech_models, twin_home, monkeypatch):
     """`await serve(*agents, api_key=..., origins=...)` runs uvicorn on loopback over `scripted_model`."""
-    monkeypatch.setattr("boltvoice.server.completions.bare.prefixes_dir", lambda: twin_home / "prefixes")
+    monkeypatch.setattr("boltvoice.server.service.prefixes_dir", lambda: twin_home / "prefixes")
     async with contextlib.AsyncExitStack() as stack:
 
         async def start(*agents, ready=True, keep_prompts=True, **access):
@@ -41,6 +41,7 @@ async def serve(scripted_model, speech_models, twin_home, monkeypatch):
                 agents or [Agent("You keep a shop.", name="shop")], speech_models, keep_prompts=keep_prompts
             )
             if ready:
+                scripted_model.engine = scripted  # An earlier server of this test has wrapped it.
                 service.start(scripted_model)
             app = create_app(service, Access(**access))
             url = await stack.enter_async_context(listen(app, "127.0.0.1", 0))

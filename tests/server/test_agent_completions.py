@@ -109,3 +109,10 @@ async def test_leaving_an_agents_stream_stops_its_reply(server, scripted):
     registry = server.service.metrics.registry
     await eventually(lambda: registry.get_sample_value("boltvoice_generations") == 0)
     assert scripted.usages == []
+
+
+async def test_only_an_agents_own_prompt_goes_to_disk_when_clients_may_not(serve, scripted):
+    http = (await serve(keep_prompts=False)).http
+    for messages in [[said("Hi")], *[[said("A client's secret.", "system"), said("Hi")]] * 2]:
+        await http.post("/v1/chat/completions", json=chat(model="shop", messages=messages))
+    assert [request.keep_prefix for request in scripted.requests] == [True, False, False]

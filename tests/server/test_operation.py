@@ -129,3 +129,9 @@ async def test_the_command_loads_answers_and_stops_cleanly_on_sigterm(quick_twin
     finally:
         if process.returncode is None:
             process.kill()
+
+
+async def test_an_engine_that_charges_by_the_token_is_not_asked_for_drafts(serve, scripted):
+    scripted.metered = True
+    service = (await serve()).service
+    assert service.model.conversation(service.default_agent).prepare("Hello", complete=True) is None

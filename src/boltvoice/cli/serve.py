@@ -51,4 +51,5 @@ def serve(
         keep_prompts=keep_prompts,
         max_tokens=model_options.max_tokens,
     )
-    asyncio.run(run(service, model_options.load(slots=slots), access, host, port, lazy_speech=lazy_speech))
+    loading = model_options.load(slots=slots, whisper=speech_options.whisper)
+    asyncio.run(run(service, loading, access, host, port, lazy_speech=lazy_speech))

@@ -3,7 +3,7 @@
 import hmac
 import ipaddress
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -128,4 +128,5 @@ def _keys_offered(scope: Scope, headers: Headers) -> list[str]:
     scheme, _, token = headers.get("authorization", "").partition(" ")
     keys = [token.strip()] if scheme.lower() == "bearer" else []
     subprotocols = [name for name in scope.get("subprotocols", ()) if name.startswith(KEY_SUBPROTOCOL)]
-    return keys + [name.removeprefix(KEY_SUBPROTOCOL) for name in subprotocols[:1]]
+    # A subprotocol cannot hold marks such as / and =, so a key that has them comes percent-encoded.
+    return keys + [unquote(name.removeprefix(KEY_SUBPROTOCOL)) for name in subprotocols[:1]]

@@ -1,15 +1,7 @@
 """What `/metrics` reports. No label ever holds a client's text."""
 
-import contextlib
-import time
-from collections.abc import AsyncGenerator
-
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-
-from boltvoice.chat.messages import Prompt
-from boltvoice.chat.output import Finished, Output
-from boltvoice.engine.protocol import Engine, Request
 
 _SECONDS = (0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1, 1.5, 2.5, 5, 10, 30, 120)
 
@@ -61,46 +53,3 @@ class CountResponses:
         except Exception:
             self._metrics.responses.labels("", 500).inc()
             raise
-
-
-class MeteredEngine:
-    """An engine whose every generation is counted, whichever API asked for it."""
-
-    def __init__(self, engine: Engine, metrics: Metrics) -> None:
-        self._engine = engine
-        self._metrics = metrics
-
-    @property
-    def name(self) -> str:
-        return self._engine.name
-
-    @property
-    def context(self) -> int:
-        return self._engine.context
-
-    @property
-    def can_think(self) -> bool:
-        return self._engine.can_think
-
-    def count(self, prompt: Prompt) -> int:
-        return self._engine.count(prompt)
-
-    async def generate(self, request: Request) -> AsyncGenerator[Output, None]:
-        metrics = self._metrics
-        asked: float | None = time.perf_counter()
-        with metrics.generations.track_inprogress():
-            async with contextlib.aclosing(self._engine.generate(request)) as outputs:
-                async for output in outputs:
-                    if asked is not None:
-                        metrics.first_token.observe(time.perf_counter() - asked)
-                        asked = None
-                    if isinstance(output, Finished):
-                        for kind in ("cached", "read", "generated"):
-                            metrics.tokens.labels(kind).inc(getattr(output.usage, kind))
-                    yield output
-
-    async def read_ahead(self, request: Request) -> None:
-        await self._engine.read_ahead(request)
-
-    async def aclose(self) -> None:
-        await self._engine.aclose()

@@ -8,16 +8,19 @@ from starlette.requests import HTTPConnection
 
 from boltvoice.agent.definition import Agent
 from boltvoice.agent.model import Model
+from boltvoice.agent.window import Window
 from boltvoice.errors import InputError
 from boltvoice.server.admission import Admission
 from boltvoice.server.callers import Callers
 from boltvoice.server.completions.agents import AgentAnswers
 from boltvoice.server.completions.bare import BareAnswers
 from boltvoice.server.conversations.named import Directory
-from boltvoice.server.metrics import MeteredEngine, Metrics
+from boltvoice.server.engine import ServedEngine
+from boltvoice.server.metrics import Metrics
+from boltvoice.server.prefixes import KeptPrefixes
 from boltvoice.server.refusals import Refusal, try_later
 from boltvoice.server.speech_models import SpeechModels
-from boltvoice.settings import limits
+from boltvoice.settings import limits, prefixes_dir
 from boltvoice.speech.loading import Speech
 
 RECIPE_NAME = "nemotron-bolt"
@@ -36,7 +39,7 @@ class Service:
         keep_prompts: bool = True,
         max_tokens: int | None = None,
     ) -> None:
-        """The last two are for the bare model: the disk prefix cache, and a request that names no limit."""
+        """`keep_prompts` lets clients' prompts into the disk cache. `max_tokens` is for the bare model."""
         self.agents = _by_name(agents)
         """In the order given. The first is the default."""
         self.speech = speech or SpeechModels()
@@ -46,17 +49,21 @@ class Service:
         """Hold a `place()` for the life of a connection."""
         self.callers = Callers()
         self.conversations = Directory()
-        self.bare_answers = BareAnswers(keep_prompts=keep_prompts, max_tokens=max_tokens)
+        self.bare_answers = BareAnswers(max_tokens)
         self.agent_answers = AgentAnswers()
         self.metrics = Metrics()
         self.metrics.in_use.labels("conversations").set_function(lambda: len(self.conversations.open))
         self.metrics.in_use.labels("queue").set_function(lambda: self.queue.taken)
         self.metrics.in_use.labels("sockets").set_function(lambda: self.sockets.taken)
+        self._keep_prompts = keep_prompts
         self._model: Model | None = None
 
     def start(self, model: Model) -> None:
         """Begin to answer. The caller still closes the model."""
-        model.engine = MeteredEngine(model.engine, self.metrics)
+        windows = [Window(agent, model.engine, model.max_tokens) for agent in self.agents.values()]
+        own = [(window.system, window.tools) for window in windows]
+        prefixes = KeptPrefixes(own, prefixes_dir() if self._keep_prompts else None)
+        model.engine = ServedEngine(model.engine, self.metrics, prefixes)
         self._model = model
 
     async def stop(self) -> None:

@@ -35,7 +35,8 @@ class SpeechModels:
         task = self._loads.get(key)
         if task is None or (task.done() and (task.cancelled() or task.exception())):
             task = self._loads[key] = asyncio.create_task(in_thread(load, *arguments))
-        return await asyncio.shield(task)
+        loaded: _T = await asyncio.shield(task)
+        return loaded
 
 
 def _warm_voice(language: str, voice: str | None) -> Voice:

@@ -14,8 +14,8 @@ from boltvoice.broadcast import Subscription
 from boltvoice.chat.messages import Message
 from boltvoice.chat.output import Finished, Output, Thought, Usage, Words
 from boltvoice.errors import InputError
-from boltvoice.server.completions.prefixes import digest
 from boltvoice.server.completions.request import ChatRequest, read_prompt
+from boltvoice.server.prefixes import digest
 
 _MOST_KEPT = 64
 

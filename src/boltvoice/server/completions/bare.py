@@ -6,14 +6,12 @@ from dataclasses import replace
 
 from boltvoice.chat.output import Output
 from boltvoice.engine.protocol import Engine
-from boltvoice.server.completions.prefixes import RepeatedPrefixes, digest
 from boltvoice.server.completions.request import ChatRequest, engine_request, read_prompt
-from boltvoice.settings import prefixes_dir
+from boltvoice.server.prefixes import digest
 
 
 class BareAnswers:
-    def __init__(self, *, keep_prompts: bool, max_tokens: int | None) -> None:
-        self._repeated = RepeatedPrefixes(prefixes_dir()) if keep_prompts else None
+    def __init__(self, max_tokens: int | None) -> None:
         self._max_tokens = max_tokens
         self._generating: set[str] = set()
 
@@ -23,10 +21,9 @@ class BareAnswers:
         # A conversation is known by how it began. One that runs twice at once must not queue for one slot.
         opening = digest(body.user or next((m for m in prompt.messages if m.role == "user"), None))
         owner = None if opening in self._generating else opening
-        keep_prefix = self._repeated is not None and self._repeated.note(prompt)
         self._generating.add(opening)
         try:
-            outputs = engine.generate(replace(request, owner=owner, keep_prefix=keep_prefix))
+            outputs = engine.generate(replace(request, owner=owner))
             async with contextlib.aclosing(outputs):
                 async for output in outputs:
                     yield output

@@ -29,8 +29,8 @@ class ClientTool(Body):
 
 
 class Opening(Body):
-    agent: str | None = Field(None, description="The default is the first that is served.")
-    tools: list[ClientTool] = Field([], description="Added to the agent's own.")
+    agent: str | None = Field(default=None, description="The default is the first that is served.")
+    tools: list[ClientTool] = Field(default=[], description="Added to the agent's own.")
     state: dict[str, Any] = {}
 
 
