@@ -128,7 +128,7 @@ class RemoteVoice(VoiceSession):
             self._stream_timer.cancel()
         if self._rules.detected:
             # Silence is counted in sound, so a client that stops sending would keep the floor for ever.
-            self._stream_timer = self._loop.call_later(_STREAM_ENDED, self.release)
+            self._stream_timer = self._loop.call_later(_STREAM_ENDED, self._stream_stalled)
 
     def release(self) -> None:
         super().release()
@@ -201,6 +201,10 @@ class RemoteVoice(VoiceSession):
             self._awaiting_turn = True
             self.conversation.set_busy(True)
             self.conversation.respond(self._next.pop())
+
+    def _stream_stalled(self) -> None:
+        # It may be this process that stalled, so sound that is waiting in the socket gets its chance first.
+        self._stream_timer = self._loop.call_later(_LEAD, self.release)
 
     def _new_reply(self) -> SpokenReply:
         speech = self._speech if self.conversation.spoken else replace(self._speech, voice=_Mute())

@@ -43,7 +43,8 @@ class Session:
             frame = frames.read_frame(fields)
             if not isinstance(frame, frames.AppendAudio | frames.CreateItem):
                 self._check_length(text or "")
-            await self.narrator.catch_up()
+            if not isinstance(frame, frames.AppendAudio):
+                await self.narrator.catch_up()
             await self._handle(frame)
         except ValidationError as error:
             self._outbox.refuse(frames.as_invalid_value(error), fields.get("event_id"))

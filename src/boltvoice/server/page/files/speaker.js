@@ -1,0 +1,69 @@
+import { RATE, loudness } from "./pcm.js";
+
+// Seconds by which sound that starts from silence is held back, so that its second block is in time.
+const CUSHION = 0.03;
+
+/** Plays blocks end to end, and knows how much of a message has been heard. */
+export class Speaker {
+  #context = new AudioContext({ sampleRate: RATE });
+  #volume = new GainNode(this.#context);
+  #queued = [];
+  #message = { id: null, received: 0 };
+  #onChange;
+
+  constructor(onChange) {
+    this.#onChange = onChange;
+    this.#volume.connect(this.#context.destination);
+  }
+
+  get playing() {
+    return this.#queued.length > 0;
+  }
+
+  get level() {
+    return this.#queued[0]?.level ?? 0;
+  }
+
+  set muted(muted) {
+    this.#volume.gain.value = muted ? 0 : 1;
+  }
+
+  /** Browsers allow sound only once this has been called from a click or a key. */
+  wake() {
+    this.#context.resume();
+  }
+
+  play(id, samples) {
+    if (id !== this.#message.id) this.#message = { id, received: 0 };
+    if (this.#message.stopped) return;
+    const buffer = new AudioBuffer({ length: samples.length, sampleRate: RATE });
+    buffer.copyToChannel(Float32Array.from(samples, (sample) => sample / 32768), 0);
+    const source = new AudioBufferSourceNode(this.#context, { buffer });
+    const now = this.#context.currentTime;
+    const after = this.#queued.at(-1)?.end ?? 0;
+    const start = after > now ? after : Math.ceil((now + CUSHION) * RATE) / RATE;
+    const block = { id, source, start, end: start + buffer.duration, level: loudness(samples) };
+    source.onended = () => {
+      this.#queued = this.#queued.filter((other) => other !== block);
+      this.#onChange();
+    };
+    source.connect(this.#volume);
+    source.start(start);
+    this.#queued.push(block);
+    this.#message.received += buffer.duration;
+  }
+
+  /** Falls silent. Returns the id of the message that this cut short and the milliseconds heard, or null. */
+  stop() {
+    const message = this.#message;
+    const blocks = this.#queued.splice(0);
+    const now = this.#context.currentTime;
+    let unheard = 0;
+    for (const { id, source, start, end } of blocks) {
+      source.stop();
+      if (id === message.id) unheard += Math.max(0, end - Math.max(start, now));
+    }
+    message.stopped = true;
+    return blocks.length ? { id: message.id, heardMs: Math.max(0, Math.round((message.received - unheard) * 1000)) } : null;
+  }
+}
