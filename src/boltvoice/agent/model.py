@@ -13,6 +13,7 @@ from boltvoice.agent.definition import Agent
 from boltvoice.engine.loading import reach_engine, start_engine
 from boltvoice.engine.protocol import Engine
 from boltvoice.errors import InputError
+from boltvoice.models.machine import parse_size
 
 DEFAULT_MAX_TOKENS = 512
 
@@ -58,6 +59,10 @@ async def load(
     context: int | None = None,
     max_tokens: int | None = None,
     slots: int = 1,
+    memory: str | int | None = None,
+    vram: str | int | None = None,
+    drafter: str | os.PathLike[str] = "auto",
+    whisper: str | None = None,
     llama_server: str | os.PathLike[str] | None = None,
 ) -> AsyncIterator[Model]:
     """Load a model for the length of an `async with`, downloading it first if need be.
@@ -69,9 +74,14 @@ async def load(
             there. A key is read from BOLTVOICE_REMOTE_API_KEY, or for NVIDIA's API from NVIDIA_API_KEY.
         server_kind: `llama-server`, `vllm`, `ollama`, `lm-studio`, `nvidia`, `openai` or `other`, if the
             server is not recognised by itself.
-        context: Tokens that a conversation can hold. The default is 8,192.
+        context: Tokens that a conversation can hold. The default is 8,192, or less to fit.
         max_tokens: The longest reply, thought aside. The default is 512.
         slots: How many conversations keep their tokens in the engine, and generate, at once.
+        memory: The most RAM for this process and the engine together, in bytes or such as "4GiB". The
+            default is what is free now. What cannot fit is refused before it is downloaded.
+        vram: The most of the GPU's memory to use. 0 keeps the model on the CPU.
+        drafter: `auto` (Bolt's, where it fits and is faster), `off`, or the path of a DFlash GGUF.
+        whisper: The size of the recogniser, if speech will be loaded too, so that the budgets count it.
         llama_server: A `llama-server` program to run in place of the bundled one.
     """
     if slots < 1 or (max_tokens is not None and max_tokens < 1):
@@ -80,10 +90,22 @@ async def load(
         raise InputError("--server-kind describes a server of your own. Give its address with --base-url.")
     if base_url is not None and llama_server:
         raise InputError("--llama-server starts a server and --base-url uses a running one. Give only one.")
+    if base_url is not None and (memory, vram, drafter) != (None, None, "auto"):
+        raise InputError(
+            "--memory, --vram and --drafter set up a local model. With --base-url, leave them out."
+        )
     name = None if model is None else os.fspath(model)
     if base_url is None:
-        program = Path(llama_server) if llama_server else None
-        engine = await start_engine(name, context=context, slots=slots, llama_server=program)
+        engine = await start_engine(
+            name,
+            context=context,
+            slots=slots,
+            memory=parse_size(memory, "--memory"),
+            vram=parse_size(vram, "--vram"),
+            drafter=os.fspath(drafter),
+            whisper=whisper,
+            llama_server=Path(llama_server) if llama_server else None,
+        )
     else:
         engine = await reach_engine(name, base_url, server_kind=server_kind, context=context)
     async with contextlib.aclosing(Model(engine, max_tokens or DEFAULT_MAX_TOKENS)) as loaded:

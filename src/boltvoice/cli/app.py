@@ -3,12 +3,17 @@
 import typer
 
 from boltvoice.cli.ask import ask
+from boltvoice.cli.bench import bench
 from boltvoice.cli.cache import cache
 from boltvoice.cli.chat import chat
+from boltvoice.cli.conversations import conversations
 from boltvoice.cli.debug import debug
 from boltvoice.cli.demo import demo
+from boltvoice.cli.doctor import doctor
+from boltvoice.cli.fit import fit
 from boltvoice.cli.init import init
 from boltvoice.cli.pull import pull
+from boltvoice.cli.serve import serve
 from boltvoice.cli.talk import talk
 from boltvoice.cli.twin import twin
 
@@ -26,7 +31,8 @@ def boltvoice() -> None:
     """A local voice agent: speech in, tools, speech out."""
 
 
-for command in (demo, ask, chat, talk, init, pull, twin):
+for command in (demo, ask, chat, talk, serve, init, pull, doctor, fit, bench, twin):
     app.command()(command)
 app.add_typer(cache, name="cache")
+app.add_typer(conversations, name="conversations")
 app.add_typer(debug, name="debug")

@@ -48,8 +48,9 @@ def ask(
     question = require_speech(read_audio(audio)) if audio else str(text)
 
     async def run() -> tuple[str, "Exchange"]:
-        async with model_options.load() as model:
-            speech = await speech_options.load(definition) if audio or out else None
+        whisper = speech_options.whisper if audio or out else None
+        async with model_options.load(whisper=whisper) as model:
+            speech = await speech_options.load(definition) if whisper else None
             return model.name, await exchange(model.conversation(definition), question, speech)
 
     name, result = asyncio.run(run())

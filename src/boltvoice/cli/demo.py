@@ -41,7 +41,7 @@ def demo(
         )
 
     async def run() -> None:
-        async with model_options.load() as model:
+        async with model_options.load(whisper=SpeechOptions.whisper) as model:
             stage("model", model.name)
             speech = await SpeechOptions().load(shop)
             stage("speech", "Whisper and Piper")

@@ -24,6 +24,16 @@ ConversationOption = Annotated[
     ),
 ]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else.")]
+MemoryOption = Annotated[
+    str | None,
+    typer.Option(metavar="SIZE", help="The most RAM for everything, such as 4GiB.  [default: what is free]"),
+]
+VramOption = Annotated[
+    str | None, typer.Option(metavar="SIZE", help="The most of the GPU's memory.  [default: what is free]")
+]
+DrafterOption = Annotated[
+    str, typer.Option(metavar="auto|off|PATH", help="A DFlash drafter. auto uses Bolt's where it is faster.")
+]
 VerboseFlag = Annotated[bool, typer.Option("--verbose", "-v", help="Also show thoughts and timings.")]
 
 
@@ -48,6 +58,9 @@ class ModelOptions:
         int | None, typer.Option(help="Tokens that a conversation holds.  [default: 8192]")
     ] = None
     max_tokens: Annotated[int | None, typer.Option(help="The longest reply.  [default: 512]")] = None
+    memory: MemoryOption = None
+    vram: VramOption = None
+    drafter: DrafterOption = "auto"
     llama_server: Annotated[Path | None, typer.Option(help="A llama-server to run in place of ours.")] = None
 
     def load(self, **more: Any) -> AbstractAsyncContextManager["Model"]:

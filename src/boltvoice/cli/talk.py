@@ -67,7 +67,10 @@ def talk(
     )
 
     async def run() -> int:
-        async with model_options.load() as model, contextlib.AsyncExitStack() as stack:
+        async with (
+            model_options.load(whisper=speech_options.whisper) as model,
+            contextlib.AsyncExitStack() as stack,
+        ):
             speech = await speech_options.load(definition)
             conversation = model.conversation(definition, name=name)
             await conversation.warm()

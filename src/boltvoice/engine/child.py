@@ -4,8 +4,11 @@ It is run as a script, and reads one line of JSON from standard input, so that t
 The system closes that pipe however the parent ends.
 """
 
+import contextlib
+import ctypes
 import functools
 import json
+import mmap
 import os
 import shutil
 import subprocess
@@ -13,28 +16,86 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 CANNOT_IMPORT = 78
+DESCRIBE = "--describe"
+
+_DONT_NEED = 4  # MADV_DONTNEED, which `mmap` does not name on every system.
 
 
-def serve_from_wheel(fields: dict[str, Any], key: str) -> None:
+def import_wheel() -> Any:
     try:
         import xllamacpp
     except (ImportError, OSError) as error:
         print(error, file=sys.stderr, flush=True)
         os._exit(CANNOT_IMPORT)
+    return xllamacpp
 
-    params = xllamacpp.CommonParams()
-    params.api_keys = [key]
-    for path, value in fields.items():
+
+def describe_wheel() -> None:
+    wheel = import_wheel()
+    devices = [
+        {"name": each["description"], "free": each["memory_free"], "type": each["type"].name.split("_")[-1]}
+        for each in wheel.get_device_info()
+    ]
+    print(json.dumps({"system": wheel.get_system_info(), "devices": devices}), flush=True)
+
+
+def serve_from_wheel(order: dict[str, Any]) -> None:
+    wheel = import_wheel()
+
+    def native(value: Any) -> Any:
+        if isinstance(value, dict):
+            return getattr(getattr(wheel, value["enumeration"]), value["member"])
+        return [native(each) for each in value] if isinstance(value, list) else value
+
+    params = wheel.CommonParams()
+    params.api_keys = [order["key"]]
+    for path, value in order["fields"].items():
         *parents, name = path.split(".")
-        setattr(functools.reduce(getattr, parents, params), name, value)
-    on_cpu = xllamacpp.ggml_backend_dev_type.GGML_BACKEND_DEVICE_TYPE_CPU
-    if all(device["type"] == on_cpu for device in xllamacpp.get_device_info()) and shutil.which("nvidia-smi"):
+        setattr(functools.reduce(getattr, parents, params), name, native(value))
+    on_cpu = wheel.ggml_backend_dev_type.GGML_BACKEND_DEVICE_TYPE_CPU
+    if all(device["type"] == on_cpu for device in wheel.get_device_info()) and shutil.which("nvidia-smi"):
         print("boltvoice: no GPU back end", flush=True)
-    _server = xllamacpp.Server(params)
+
+    model, loaded = Path(params.model.path), threading.Event()
+    loading = (model, range(*order["shed_while_loading"]), 0.05, loaded)
+    threading.Thread(target=keep_shedding, args=loading, daemon=True).start()
+    _server = wheel.Server(params)
+    loaded.set()
+    with contextlib.suppress(
+        OSError, AttributeError, TypeError
+    ):  # Only glibc keeps what was freed like this.
+        ctypes.CDLL(None).malloc_trim(0)
+    keep_shedding(model, range(*order["shed_always"]), 1, threading.Event())
     threading.Event().wait()
+
+
+def keep_shedding(file: Path, span: range, seconds: float, until: threading.Event) -> None:
+    while span and not until.wait(seconds):
+        with contextlib.suppress(OSError):
+            shed(file, span)
+
+
+def shed(file: Path, span: range) -> None:
+    """Give back the resident pages of these bytes of a mapped file. Linux only.
+
+    They stay in the system's cache, and return when touched. llama.cpp would hold the file's copy of every
+    weight that it has repacked, and every row of the table that it has ever read. `span` must stay mapped
+    meanwhile: an address that was unmapped and used again would be zeroed.
+    """
+    name, page = os.fsencode(file.resolve()), mmap.PAGESIZE
+    for line in Path("/proc/self/maps").read_bytes().splitlines():
+        addresses, _, offset, _, _, *path = line.split(maxsplit=5)
+        if path == [name]:
+            low, high = (int(address, 16) for address in addresses.split(b"-"))
+            origin = low - int(offset, 16)
+            start = max(low, origin + span.start + -span.start % page)
+            stop = min(high, origin + span.stop - span.stop % page)
+            if start < stop:
+                ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(stop - start), _DONT_NEED)
 
 
 def follow_parent(stop: Callable[[], None]) -> None:
@@ -69,14 +130,14 @@ def main() -> None:
     if order["gives_way"]:
         give_way()
     if order["command"]:
-        environment = os.environ | {"LLAMA_API_KEY": order["key"]}
+        environment = os.environ | order["environment"] | {"LLAMA_API_KEY": order["key"]}
         program = subprocess.Popen(order["command"], stdin=subprocess.DEVNULL, env=environment)
         follow_parent(program.kill)
         status = program.wait()
         os._exit(status if status >= 0 else 128 - status)
     follow_parent(lambda: None)
-    serve_from_wheel(order["fields"], order["key"])
+    serve_from_wheel(order)
 
 
 if __name__ == "__main__":
-    main()
+    describe_wheel() if DESCRIBE in sys.argv else main()

@@ -3,15 +3,16 @@
 import asyncio
 import contextlib
 import logging
-import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from boltvoice.chat.dialect import Dialect
 from boltvoice.chat.dialects import choose_dialect
 from boltvoice.chat.template_check import differences
 from boltvoice.engine.local import LocalEngine
 from boltvoice.engine.options import ServerOptions
+from boltvoice.engine.planning import Demands, planner_here, prepare
 from boltvoice.engine.process import ServerProcess
 from boltvoice.engine.protocol import Engine
 from boltvoice.engine.remote.address import KEY_VARIABLE, address_of
@@ -19,29 +20,22 @@ from boltvoice.engine.remote.engine import connect
 from boltvoice.engine.remote.servers import kind_named
 from boltvoice.engine.remote.supervised import ChatRouteEngine
 from boltvoice.errors import InputError
-from boltvoice.models.catalog import ModelFile, resolve
+from boltvoice.models.catalog import ModelFile
 from boltvoice.models.header import Header, read_header
+from boltvoice.models.plan import checked_context
 from boltvoice.models.tokenizer import Tokenizer, UnknownVocabularyError
-from boltvoice.settings import DEFAULT_CONTEXT, limits, prefixes_dir
+from boltvoice.settings import limits, prefixes_dir
 from boltvoice.threads import in_thread
 
 logger = logging.getLogger(__name__)
 
-_SHORTEST_CONTEXT = 64
 
-
-async def start_engine(
-    model: str | None, *, context: int | None = None, slots: int = 1, llama_server: Path | None = None
-) -> Engine:
-    """Find or fetch the model and load it. The caller closes the engine."""
-    file = await in_thread(resolve, model)
+async def start_engine(model: str | None, *, llama_server: Path | None = None, **demands: Any) -> Engine:
+    """Plan, fetch and load a model. `demands` are the fields of `Demands`. The caller closes the engine."""
+    planner = await in_thread(planner_here, Demands(program=llama_server, **demands))
+    launch = await in_thread(prepare, model, planner)
+    file, options = launch.file, launch.options
     header = await asyncio.to_thread(read_header, file.path)
-    if llama_server is None and (named := os.environ.get("BOLTVOICE_LLAMA_SERVER")):
-        llama_server = Path(named)
-    context = _context(context, header.context_length)
-    options = ServerOptions(
-        file.path, context, slots, whole_cache=context <= DEFAULT_CONTEXT, program=llama_server
-    )
     with contextlib.suppress(OSError):
         prefixes_dir().mkdir(parents=True, exist_ok=True)
 
@@ -66,7 +60,7 @@ async def reach_engine(
     return await connect(
         address_of(base_url, KEY_VARIABLE),
         model,
-        context=None if context is None else _context(context, None),
+        context=None if context is None else checked_context(context, limits().context),
         kind=kind_named(server_kind) if server_kind else None,
     )
 
@@ -109,12 +103,3 @@ async def _abandon(server: ServerProcess, starting: asyncio.Task[None]) -> None:
     starting.cancel()
     await asyncio.gather(starting, return_exceptions=True)
     await server.aclose()
-
-
-def _context(asked: int | None, trained_for: int | None) -> int:
-    most = min(limits().context, trained_for or limits().context)
-    if asked is None:
-        return min(DEFAULT_CONTEXT, most)
-    if not _SHORTEST_CONTEXT <= asked <= most:
-        raise InputError(f"--context is {asked:,}. This model takes {_SHORTEST_CONTEXT} to {most:,} tokens.")
-    return asked

@@ -1,14 +1,16 @@
 """How llama.cpp's server is set up, spelled for the wheel and for a `llama-server` program."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
 
+from boltvoice.models.memory import CHECKPOINTS, DRAFTED_TOKENS, Setup
+
 # The server reports progress, and notices a cancelled request, once a batch.
 BATCH = 512
-CHECKPOINTS = 4
 
 
 def physical_cores() -> int:
@@ -20,54 +22,112 @@ def physical_cores() -> int:
 
 
 @dataclass(frozen=True, slots=True)
-class ServerOptions:
+class ServerOptions(Setup):
+    """Its `repr` is part of a saved prefix's key, and leaves out what cannot change a slot's file."""
+
     model: Path
-    context: int
-    """Tokens for each slot."""
-    slots: int = 1
-    threads: int = field(default_factory=physical_cores)
-    whole_cache: bool = True
-    """Whether sliding-window layers keep every token, so that any rewind is free. Otherwise they take less
-    memory, and llama.cpp rewinds to a checkpoint: a few tokens read again, and an extra pass, each request."""
+    threads: int = field(default_factory=physical_cores, repr=False)
+    drafter: Path | None = None
+    tokens_a_step: float | None = None
+    """Accept drafts at random, at this rate. The output is then nonsense: it is for timing a twin."""
+    shed_while_loading: range = field(default=range(0), repr=False)
+    """Bytes of the model's file whose pages are given back as the weights are repacked."""
+    shed_always: range = field(default=range(0), repr=False)
     chat_route: bool = False
     """Whether llama.cpp renders and parses. Otherwise we do, and it must spell control tokens out."""
     gives_way: bool = True
     """Whether it runs at a lower priority than speech does."""
+    plain: bool = False
+    """Whether to keep llama.cpp's own defaults for all but the context and the threads, to compare with."""
     program: Path | None = None
     """A `llama-server` to run in place of the wheel's."""
 
 
 @dataclass(frozen=True, slots=True)
+class Member:
+    """A member of one of the wheel's enumerations, whose numbers may change between its releases."""
+
+    enumeration: str
+    member: str
+
+
+@dataclass(frozen=True, slots=True)
 class Switch:
-    """One setting: its field in the wheel's `CommonParams`, its value there, and its command-line form."""
+    """One setting: its field in the wheel's `CommonParams`, its value there, and its form for a program."""
 
     field: str
     value: object
-    arguments: tuple[str, ...]
+    arguments: tuple[str, ...] = ()
+    variable: tuple[str, str] | None = None
+    """For a recent flag: an older program refuses the flag, but ignores the environment variable."""
 
 
 def switches(options: ServerOptions, port: int, slot_files: Path) -> list[Switch]:
-    def valued(field: str, flag: str, value: object) -> Switch:
-        return Switch(field, value, (flag, str(value)))
-
     return [
-        valued("model.path", "--model", str(options.model)),
-        valued("n_ctx", "--ctx-size", options.context * options.slots),
-        valued("n_parallel", "--parallel", options.slots),
-        valued("n_batch", "--batch-size", BATCH),
-        valued("n_ubatch", "--ubatch-size", BATCH),
-        valued("cpuparams.n_threads", "--threads", options.threads),
-        valued("cpuparams_batch.n_threads", "--threads-batch", options.threads),
-        valued("port", "--port", port),
+        _valued("model.path", "--model", str(options.model)),
+        _valued("n_ctx", "--ctx-size", options.context * options.slots),
+        _valued("n_parallel", "--parallel", options.slots),
+        _valued("cpuparams.n_threads", "--threads", options.threads),
+        _valued("cpuparams_batch.n_threads", "--threads-batch", options.threads),
+        _valued("port", "--port", port),
         Switch("hostnames", ["127.0.0.1"], ("--host", "127.0.0.1")),
-        valued("slot_save_path", "--slot-save-path", f"{slot_files}{os.sep}"),
-        # The prefix cache on disk does this one's job, and this one may grow to 8 GiB of RAM.
-        valued("cache_ram_mib", "--cache-ram", 0),
-        Switch("swa_full", options.whole_cache, ("--swa-full",) if options.whole_cache else ()),
-        valued("n_ctx_checkpoints", "--ctx-checkpoints", 0 if options.whole_cache else CHECKPOINTS),
-        Switch("special", not options.chat_route, () if options.chat_route else ("--special",)),
+        _valued("slot_save_path", "--slot-save-path", f"{slot_files}{os.sep}"),
+        _flag("special", "--special", not options.chat_route),
         Switch("use_jinja", True, ("--jinja",)),
         Switch("ui", False, ("--no-webui",)),
         # Older programs lack this flag. The key already keeps a web page out.
-        Switch("cors_origins", "http://127.0.0.1", ()),
+        Switch("cors_origins", "http://127.0.0.1"),
+        *([] if options.plain else [*_weights(options), *_cache(options), *_drafting(options)]),
     ]
+
+
+def _weights(options: ServerOptions) -> Iterator[Switch]:
+    mode = "none" if options.loading == "copied" else "mmap"
+    load_mode = Member("llama_load_mode", f"LLAMA_LOAD_MODE_{mode.upper()}")
+    yield Switch("load_mode", load_mode, variable=("LLAMA_ARG_LOAD_MODE", mode))
+    lazy_mode = Member("llama_lazy_mode", "LLAMA_LAZY_MODE_ON")
+    yield Switch("lazy_mode", lazy_mode, variable=("LLAMA_ARG_LAZY_MODE", "on"))
+    yield _flag("no_extra_bufts", "--no-repack", options.loading == "mapped")
+    yield _valued("n_gpu_layers", "--n-gpu-layers", options.gpu_layers)
+    # Otherwise a batch borrows the GPU even when no layer is there.
+    yield _flag("no_op_offload", "--no-op-offload", options.gpu_layers == 0)
+    # The plan has been made, and llama.cpp would load the vocabulary again to make its own.
+    yield Switch("fit_params", False, variable=("LLAMA_ARG_FIT", "off"))
+
+
+def _cache(options: ServerOptions) -> Iterator[Switch]:
+    yield _valued("n_batch", "--batch-size", options.batch)
+    yield _valued("n_ubatch", "--ubatch-size", options.batch)
+    # The prefix cache on disk does this one's job, and this one may grow to 8 GiB of RAM.
+    yield _valued("cache_ram_mib", "--cache-ram", 0)
+    yield _flag("swa_full", "--swa-full", options.whole_cache)
+    yield _valued("n_ctx_checkpoints", "--ctx-checkpoints", 0 if options.whole_cache else CHECKPOINTS)
+    kind = Member("ggml_type", f"GGML_TYPE_{options.cache_type.upper()}")
+    yield from (Switch(f"cache_type_{x}", kind, (f"--cache-type-{x}", options.cache_type)) for x in "kv")
+    if not options.flash_attention:
+        disabled = Member("llama_flash_attn_type", "LLAMA_FLASH_ATTN_TYPE_DISABLED")
+        yield Switch("flash_attn_type", disabled, ("--flash-attn", "off"))
+
+
+def _drafting(options: ServerOptions) -> Iterator[Switch]:
+    if options.drafter is None:
+        return
+    dflash = Member("common_speculative_type", "COMMON_SPECULATIVE_TYPE_DRAFT_DFLASH")
+    yield Switch("speculative.types", [dflash], ("--spec-type", "draft-dflash"))
+    yield _valued("speculative.draft.mparams.path", "--spec-draft-model", str(options.drafter))
+    yield _valued("speculative.draft.n_max", "--spec-draft-n-max", DRAFTED_TOKENS)
+    yield _valued("speculative.draft.n_gpu_layers", "--spec-draft-ngl", 999 if options.gpu_layers else 0)
+    yield _valued("speculative.draft.cpuparams.n_threads", "--spec-draft-threads", options.threads)
+    yield _valued(
+        "speculative.draft.cpuparams_batch.n_threads", "--spec-draft-threads-batch", options.threads
+    )
+    if options.tokens_a_step:
+        yield _valued("speculative.synth_len", "--spec-synth-len", options.tokens_a_step)
+
+
+def _valued(field: str, flag: str, value: object) -> Switch:
+    return Switch(field, value, (flag, str(value)))
+
+
+def _flag(field: str, flag: str, value: bool) -> Switch:
+    return Switch(field, value, (flag,) if value else ())

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import importlib.metadata
 import json
 import logging
@@ -27,7 +28,8 @@ logger = logging.getLogger(__name__)
 
 _START_SECONDS = 600
 _ILLEGAL_INSTRUCTION = {-signal.SIGILL, 128 + signal.SIGILL, 0xC000001D}
-_GPU_ADVICE = (
+OWN_BUILD = "Build llama-server for this machine and name it with --llama-server."
+GPU_ADVICE = (
     "This machine has an NVIDIA GPU that the installed llama.cpp cannot use. To use it: pip install "
     "xllamacpp --force-reinstall --no-deps "
     "--index-url https://xorbitsai.github.io/xllamacpp/whl/cu128"
@@ -40,7 +42,7 @@ class ServerProcess:
     def __init__(self, options: ServerOptions, slot_files: Path) -> None:
         self.options = options
         self._slot_files = slot_files
-        self._program = _find_program(options.program) if options.program else None
+        self._program = find_program(options.program) if options.program else None
         self._key = secrets.token_urlsafe(32)
         self._process: subprocess.Popen[bytes] | None = None
         self._family: list[psutil.Process] = []
@@ -61,10 +63,7 @@ class ServerProcess:
 
     @property
     def build(self) -> str:
-        """Changes whenever llama.cpp does."""
-        if self._program is None:
-            return f"xllamacpp {importlib.metadata.version('xllamacpp')}"
-        return file_identity(self._program)
+        return engine_build(self._program)
 
     async def start(self) -> None:
         """Start the server, in place of any that runs, and wait until the model is loaded."""
@@ -115,6 +114,12 @@ class ServerProcess:
             "gives_way": self.options.gives_way,
             "fields": {switch.field: switch.value for switch in chosen},
             "command": [str(self._program), *arguments] if self._program else None,
+            "environment": dict(switch.variable for switch in chosen if switch.variable),
+            "shed_while_loading": [
+                self.options.shed_while_loading.start,
+                self.options.shed_while_loading.stop,
+            ],
+            "shed_always": [self.options.shed_always.start, self.options.shed_always.stop],
         }
         # A process group of its own keeps Ctrl-C from reaching the server before it reaches us.
         process = subprocess.Popen(
@@ -126,7 +131,7 @@ class ServerProcess:
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         assert process.stdin is not None
-        process.stdin.write(json.dumps(order).encode() + b"\n")
+        process.stdin.write(json.dumps(order, default=dataclasses.asdict).encode() + b"\n")
         process.stdin.flush()
         return process
 
@@ -136,7 +141,7 @@ class ServerProcess:
                 line = raw.decode(errors="replace").rstrip()
                 if line == "boltvoice: no GPU back end":
                     if _has_nvidia_gpu():
-                        logger.warning(_GPU_ADVICE)
+                        logger.warning(GPU_ADVICE)
                 elif line:
                     self._log.append(line)
 
@@ -147,15 +152,19 @@ class ServerProcess:
             return False
 
     def _why_it_failed(self, status: int) -> str:
-        own_build = "Build llama-server for this machine and name it with --llama-server."
         if status in _ILLEGAL_INSTRUCTION:
-            return f"This CPU lacks instructions that llama.cpp was built for (on x86, AVX2). {own_build}"
+            return f"This CPU lacks instructions that llama.cpp was built for (on x86, AVX2). {OWN_BUILD}"
         errors = [line for line in self._log if "error" in line.lower()]
         said = errors[0] if errors else self._log[-1] if self._log else f"exit status {status}"
         if status == child.CANNOT_IMPORT:
             runtime = "Install Microsoft's Visual C++ runtime. " if sys.platform == "win32" else ""
-            return f"This system cannot load llama.cpp ({said}). {runtime}{own_build}"
+            return f"This system cannot load llama.cpp ({said}). {runtime}{OWN_BUILD}"
         return f"llama.cpp could not load {self.options.model.name}: {said}"
+
+
+def engine_build(program: Path | None) -> str:
+    """Changes whenever llama.cpp does."""
+    return file_identity(program) if program else f"xllamacpp {importlib.metadata.version('xllamacpp')}"
 
 
 def file_identity(path: Path) -> str:
@@ -164,7 +173,7 @@ def file_identity(path: Path) -> str:
     return f"{path.resolve()} {stat.st_size} {stat.st_mtime_ns}"
 
 
-def _find_program(name: Path) -> Path:
+def find_program(name: Path) -> Path:
     found = shutil.which(name.expanduser().absolute()) or shutil.which(name)
     if found is None:
         raise InputError(f"{name} is not a program that can be run. Give the path of llama-server.")

@@ -55,6 +55,9 @@ def _models() -> Iterator[Item]:
         for name, entry in catalog.CATALOG.items()
         for path in (download.repo_folder(entry.gguf.repo, entry.gguf.revision), *entry.conversions)
     }
+    # Unsloth's builds share a folder, which is listed under its own name.
+    del names[download.repo_folder(catalog.CATALOG["bolt-q4"].gguf.repo)]
+    names[download.repo_folder(catalog.DRAFTER.repo, catalog.DRAFTER.revision)] = "bolt-drafter"
     for path in sorted(settings.models_dir().glob("[!.]*")):
         hidden = [] if path.is_symlink() else path.rglob(".*")
         if size := disk_usage(path) - sum(map(disk_usage, hidden)):

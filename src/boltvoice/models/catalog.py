@@ -56,6 +56,11 @@ class Entry:
         return [self.checkpoint.converted(each) for each in get_args(Quantization)] if self.checkpoint else []
 
 
+def _unsloth(quantization: str) -> Entry:
+    name = "NVIDIA-Nemotron-3.5-Bolt-E4B"
+    return Entry(HubFile(f"unsloth/{name}-GGUF", f"{name}-{quantization}.gguf"))
+
+
 CATALOG = {
     "bolt": Entry(
         HubFile(
@@ -66,6 +71,9 @@ CATALOG = {
             sha256="c8af2b8aea10a690a1d9491db744a9446660173cb38fc489612b556615a69612",
         )
     ),
+    "bolt-q4": _unsloth("UD-Q4_K_XL"),
+    "bolt-q3": _unsloth("UD-Q3_K_XL"),
+    "bolt-iq3": _unsloth("UD-IQ3_XXS"),
     "small": Entry(
         HubFile("HuggingFaceTB/SmolLM2-1.7B-Instruct-GGUF", "smollm2-1.7b-instruct-q4_k_m.gguf"),
         Checkpoint("HuggingFaceTB/SmolLM2-1.7B-Instruct", 3_422_777_952),
@@ -75,20 +83,28 @@ CATALOG = {
         Checkpoint("HuggingFaceTB/SmolLM2-135M-Instruct", 269_060_552),
     ),
 }
+BOLT_BUILDS = ("bolt", "bolt-q4", "bolt-q3", "bolt-iq3")
+"""From the best to the smallest."""
+DRAFTER = HubFile(
+    "nvidia/NVIDIA-Nemotron-3.5-Bolt-E4B-4GB-DFlash",
+    "Nemotron-3.5-Bolt-E4B-DFlash-BF16.gguf",
+    revision="0949a2eb7152ec6fda1a91ff9302aecbcd464fbf",
+    sha256="8103aa42fd31fb661c3fbe8701d04d698ea2c5d09351dc3e8c9da639958de989",
+)
 
 
-def resolve(spec: str | None) -> ModelFile:
+def resolve(spec: str | None, *, default: str = DEFAULT) -> ModelFile:
     """The whole GGUF that `spec` names, downloaded and converted if need be.
 
-    `spec` is a name in the catalog, a path, or `hf:owner/repo[/file]`. Only None falls back: it means `bolt`,
-    or `small` after one warning.
+    `spec` is a name in the catalog, a path, or `hf:owner/repo[/file]`. Only None falls back: it means
+    `default`, or `small` after one warning.
     """
     if spec is None:
-        model = _default()
+        model = _default(default)
     elif spec in CATALOG:
         model = ModelFile(spec, _plan(CATALOG[spec])())
     else:
-        path = download.fetch_file(_hub_file(spec)) if spec.startswith("hf:") else _local_file(spec)
+        path = download.fetch_file(hub_file(spec)) if spec.startswith("hf:") else local_file(spec)
         model = ModelFile(PurePosixPath(spec).name if path.name.startswith("sha256-") else path.name, path)
     if not read_header(model.path).tensors:
         raise InputError(f"{model.path} holds no weights. Give the path of a whole GGUF model.")
@@ -100,9 +116,9 @@ def find(entry: Entry) -> Path | None:
     return next((path for path in entry.conversions if path.is_file()), None) or download.find(entry.gguf)
 
 
-def _default() -> ModelFile:
+def _default(name: str) -> ModelFile:
     try:
-        return ModelFile(DEFAULT, _plan(CATALOG[DEFAULT])())
+        return ModelFile(name, _plan(CATALOG[name])())
     except (ModelUnavailableError, DiskFullError) as error:
         if isinstance(error, HubUnreachableError) and not _is_at_hand(CATALOG[FALLBACK]):
             raise
@@ -155,7 +171,7 @@ def _missing(checkpoint: Checkpoint) -> list[HubFile]:
     return [file for file in files if download.find(file) is None]
 
 
-def _local_file(spec: str) -> Path:
+def local_file(spec: str) -> Path:
     path = Path(spec).expanduser()
     if not path.exists():
         raise InputError(
@@ -165,7 +181,7 @@ def _local_file(spec: str) -> Path:
     return path.absolute()
 
 
-def _hub_file(spec: str) -> HubFile:
+def hub_file(spec: str) -> HubFile:
     parts = spec.removeprefix("hf:").strip("/").split("/", 2)
     repo = "/".join(parts[:2])
     hub.check_repo(repo)
@@ -180,8 +196,9 @@ def _hub_file(spec: str) -> HubFile:
 
 def _candidates(repo: str) -> list[str]:
     """A repository's files. The hub is asked only if what is on this machine leaves the choice open."""
-    if pinned := [entry.gguf.filename for entry in CATALOG.values() if entry.gguf.repo == repo]:
-        return pinned
+    known = [entry.gguf.filename for entry in CATALOG.values() if entry.gguf.repo == repo]
+    if len(known) == 1:
+        return known
     here = set(download.fetched(repo, "*.gguf"))
     for folder in stores.folders_elsewhere(repo):
         here |= {path.relative_to(folder).as_posix() for path in folder.rglob("*.gguf")}

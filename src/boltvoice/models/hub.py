@@ -4,11 +4,13 @@
 byte in each new process, and Bolt is 6 GB.
 """
 
+import io
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any, BinaryIO
 from urllib.parse import quote
 
 import httpx
@@ -18,6 +20,7 @@ from boltvoice.errors import InputError, ModelUnavailableError
 _CONNECT_SECONDS = 5
 _READ_SECONDS = 30
 _MAX_REDIRECTS = 5
+_RANGE_BYTES = 2**23
 
 
 class HubUnreachableError(ModelUnavailableError):
@@ -78,15 +81,52 @@ def describe(file: HubFile) -> Offer:
 
 
 @contextmanager
-def stream(file: HubFile, start: int) -> Iterator[tuple[int, Iterator[bytes]]]:
+def stream(file: HubFile, start: int, stop: int | None = None) -> Iterator[tuple[int, Iterator[bytes]]]:
     """Yield a file's bytes, after the offset where they begin: `start`, or 0 if the server cannot skip."""
-    headers = {"Range": f"bytes={start}-"} if start else {}
+    headers = {"Range": f"bytes={start}-{stop - 1 if stop else ''}"} if start or stop else {}
     with (
         _client(file.repo) as client,
         client.stream("GET", _url(file), headers=headers, follow_redirects=True) as response,
     ):
         _check(response, file.repo, file.filename)
         yield (start if response.status_code == httpx.codes.PARTIAL_CONTENT else 0), response.iter_bytes()
+
+
+def open_file(file: HubFile) -> BinaryIO:
+    """A seekable stream that asks the hub only for the parts that are read."""
+    size = describe(file).size
+    if size is None:
+        raise HubUnreachableError(f"The hub does not give the size of {file.filename}. Download it first.")
+    return io.BufferedReader(_Ranges(file, size), _RANGE_BYTES)
+
+
+class _Ranges(io.RawIOBase):
+    def __init__(self, file: HubFile, size: int) -> None:
+        self.name = file.filename
+        self._file, self._size, self._position = file, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any, /) -> int:
+        first, stop = self._position, min(self._position + len(buffer), self._size)
+        if first >= stop:
+            return 0
+        with stream(self._file, first, stop) as (offset, chunks):
+            for chunk in chunks:  # A server that ignores ranges starts at 0, and would send gigabytes.
+                wanted = chunk[max(first - offset, 0) : stop - offset]
+                buffer[self._position - first : self._position - first + len(wanted)] = wanted
+                self._position += len(wanted)
+                if (offset := offset + len(chunk)) >= stop:
+                    break
+        return self._position - first
 
 
 def list_files(repo: str) -> list[str]:

@@ -107,3 +107,81 @@ def _named_shapes(shapes: Shapes) -> Iterator[tuple[str, tuple[int, ...]]]:
             "layer_output_scale": (1,),
         } | dict.fromkeys(norms, (width,))
         yield from ((f"blk.{layer}.{name}", shape) for name, shape in block.items())
+
+
+@dataclass(frozen=True, slots=True)
+class DenseShapes:
+    """A model whose layers are all alike, as SmolLM2's and the drafter's are."""
+
+    layers: int
+    width: int
+    feed_forward: int
+    heads: int
+    kv_heads: int
+    head_size: int
+
+    def keys(self, architecture: str, more: dict[str, Any]) -> dict[str, Any]:
+        keys = {
+            "block_count": self.layers,
+            "embedding_length": self.width,
+            "feed_forward_length": self.feed_forward,
+            "attention.head_count": self.heads,
+            "attention.head_count_kv": self.kv_heads,
+            "attention.key_length": self.head_size,
+            "attention.value_length": self.head_size,
+        }
+        named = {f"{architecture}.{key}": value for key, value in (keys | more).items()}
+        return {"general.architecture": architecture} | named
+
+    def blocks(self, *head_norms: str) -> dict[str, tuple[int, ...]]:
+        width, queries, keys = self.width, self.heads * self.head_size, self.kv_heads * self.head_size
+        block: dict[str, tuple[int, ...]] = {
+            "attn_norm": (width,),
+            "attn_q": (width, queries),
+            "attn_k": (width, keys),
+            "attn_v": (width, keys),
+            "attn_output": (queries, width),
+            "ffn_norm": (width,),
+            "ffn_gate": (width, self.feed_forward),
+            "ffn_up": (width, self.feed_forward),
+            "ffn_down": (self.feed_forward, width),
+        } | dict.fromkeys(head_norms, (self.head_size,))
+        return {f"blk.{n}.{name}.weight": shape for n in range(self.layers) for name, shape in block.items()}
+
+
+@dataclass(frozen=True, slots=True)
+class DrafterShapes:
+    dense: DenseShapes
+    taps: tuple[int, ...]
+    """The layers of the model whose output the drafter reads."""
+
+
+BOLT_DRAFTER = DrafterShapes(DenseShapes(5, BOLT.width, 5120, 32, 8, 128), taps=(5, 11, 17, 23, 35))
+
+
+def drafter_metadata(shapes: DrafterShapes) -> dict[str, Any]:
+    more = {
+        "context_length": 131_072,
+        "block_size": 8,
+        # GGUF names the layer that takes an output as its input.
+        "target_layers": np.array(shapes.taps, np.int32) + 1,
+        "embedding_scale": shapes.dense.width**0.5,
+        "attention.causal": False,
+        "attention.layer_norm_rms_epsilon": 1e-6,
+        "attention.sliding_window": 1024,
+        "attention.sliding_window_pattern": np.ones(shapes.dense.layers, bool),
+        "rope.freq_base": 1e6,
+    }
+    return shapes.dense.keys("dflash", more)
+
+
+def drafter_tensors(shapes: DrafterShapes) -> list[Tensor]:
+    """It has no embeddings and no head: it borrows the model's."""
+    width = shapes.dense.width
+    named: dict[str, tuple[int, ...]] = {
+        "fc.weight": (width * len(shapes.taps), width),
+        "enc.output_norm.weight": (width,),
+        "output_norm.weight": (width,),
+    }
+    named |= shapes.dense.blocks("attn_q_norm", "attn_k_norm")
+    return [Tensor(name, shape, Type.BF16 if len(shape) == 2 else Type.F32) for name, shape in named.items()]

@@ -1,17 +1,29 @@
 """The twin: Bolt's shapes and types with random weights, for its speed and memory. It talks nonsense."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from gguf import GGML_QUANT_SIZES, GGML_QUANT_VERSION, LlamaFileType, quants
 
 from boltvoice.errors import InputError
+from boltvoice.models.builds import drafter_beside
 from boltvoice.models.files import building
 from boltvoice.models.header import Tensor, read_header
 from boltvoice.models.quantize import Type
-from boltvoice.models.shapes import BOLT, Shapes, model_metadata, model_tensors
+from boltvoice.models.shapes import (
+    BOLT,
+    BOLT_DRAFTER,
+    DenseShapes,
+    DrafterShapes,
+    Shapes,
+    drafter_metadata,
+    drafter_tensors,
+    model_metadata,
+    model_tensors,
+)
 from boltvoice.models.twin_vocabulary import copied_vocabulary, synthetic_vocabulary
 from boltvoice.models.writer import write_gguf
 
@@ -31,6 +43,7 @@ SMALL = Shapes(
     per_layer_width=8,
     vocabulary=4096,
 )
+SMALL_DRAFTER = DrafterShapes(DenseShapes(2, SMALL.width, 64, 2, 1, 64), taps=(0, 2))
 
 _MAX_HEADER_BYTES = 20_000_000
 # Tensors repeat a tile of random blocks. The length is prime, so that rows do not repeat with it.
@@ -45,26 +58,39 @@ def write_twin(out: Path, *, vocab: Path | None = None, small: bool = False) -> 
     and shrinks every size, for tests.
     """
     out = Path(out)
-    if out.exists() and not _is_twin(out):
-        raise InputError(f"{out} exists and is not a twin. Choose another name, or delete it first.")
+    check_replaceable(out)
     shapes = SMALL if small else BOLT
     vocabulary = copied_vocabulary(vocab) if vocab else synthetic_vocabulary(shapes.vocabulary)
     shapes = replace(shapes, vocabulary=len(vocabulary["tokenizer.ggml.tokens"]))
-    tensors = model_tensors(shapes)
-    metadata = model_metadata(shapes) | {
-        "general.name": NAME,
-        "general.file_type": int(LlamaFileType.MOSTLY_Q4_K_M),
-        "general.quantization_version": GGML_QUANT_VERSION,
-        **vocabulary,
-    }
+    metadata = model_metadata(shapes) | {"general.file_type": int(LlamaFileType.MOSTLY_Q4_K_M)} | vocabulary
+    _write(out, metadata, model_tensors(shapes))
+
+
+def write_drafter(twin: Path, *, small: bool = False) -> Path:
+    """Write a drafter of Bolt's shape for a twin, where `--drafter auto` finds it. Returns its path."""
+    out = drafter_beside(twin)
+    check_replaceable(out)
+    shapes = SMALL_DRAFTER if small else BOLT_DRAFTER
+    metadata = drafter_metadata(shapes) | {"general.file_type": int(LlamaFileType.MOSTLY_BF16)}
+    _write(out, metadata | copied_vocabulary(twin), drafter_tensors(shapes))
+    return out
+
+
+def check_replaceable(path: Path) -> None:
+    if path.exists() and not is_twin(path):
+        raise InputError(f"{path} exists and is not a twin. Choose another name, or delete it first.")
+
+
+def _write(out: Path, keys: Mapping[str, Any], tensors: Sequence[Tensor]) -> None:
+    metadata = {**keys, "general.name": NAME, "general.quantization_version": GGML_QUANT_VERSION}
     random = np.random.default_rng(0)
     with building(out, needs_bytes=_MAX_HEADER_BYTES + sum(tensor.size for tensor in tensors)) as temporary:
         write_gguf(
-            temporary, metadata, tensors, lambda tensor: _data(tensor, random), action="Writing the twin"
+            temporary, metadata, tensors, lambda tensor: _data(tensor, random), action=f"Writing {out.name}"
         )
 
 
-def _is_twin(path: Path) -> bool:
+def is_twin(path: Path) -> bool:
     try:
         return str(read_header(path).metadata.get("general.name")) == NAME
     except InputError:

@@ -1,0 +1,200 @@
+"""From a user's demands to a file and settings that fit. What cannot fit is refused before a download."""
+
+import logging
+import math
+import os
+import platform
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from boltvoice.engine.backend import program_lacks, usable_machine
+from boltvoice.engine.options import ServerOptions, physical_cores
+from boltvoice.engine.process import engine_build, find_program
+from boltvoice.errors import BoltvoiceError, InputError, ModelUnavailableError
+from boltvoice.models import catalog, download
+from boltvoice.models.builds import Build, catalog_build, find_build, find_drafter, local_build
+from boltvoice.models.catalog import ModelFile
+from boltvoice.models.files import DiskFullError, format_size
+from boltvoice.models.machine import Machine
+from boltvoice.models.plan import Plan, Wishes, longest_context, plan
+from boltvoice.models.tuning import stored_tuning
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Demands:
+    """Budgets are in bytes, and None means what is free now."""
+
+    context: int | None = None
+    slots: int = 1
+    memory: int | None = None
+    vram: int | None = None
+    drafter: str = "auto"
+    whisper: str | None = None
+    program: Path | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    build: Build
+    plan: Plan
+    options: ServerOptions
+
+    @property
+    def file(self) -> ModelFile:
+        return ModelFile(PurePosixPath(self.build.name).name, self.options.model)
+
+
+class Planner:
+    """Plans any number of models for one machine and one set of demands."""
+
+    def __init__(self, machine: Machine, demands: Demands) -> None:
+        self.machine, self.demands = machine, demands
+
+    def identity(self, build: Build) -> str:
+        """Whatever a measurement of speed depends on."""
+        gpu = self.machine.gpu.name if self.machine.gpu and self.machine.gpu.free else None
+        model = build.footprint.architecture, build.footprint.size
+        return f"{model} {engine_build(self.demands.program)} {platform.machine()} {physical_cores()} {gpu}"
+
+    def wishes(self, build: Build) -> Wishes:
+        demands, drafter = self.demands, find_drafter(build, self.demands.drafter)
+        return Wishes(
+            demands.context,
+            demands.slots,
+            demands.whisper,
+            drafter.footprint if drafter else None,
+            needs_drafter=demands.drafter not in ("auto", "off"),
+            tuning=stored_tuning(self.identity(build)),
+        )
+
+    def plan(self, build: Build) -> Plan:
+        return plan(build.footprint, self.machine, self.wishes(build))
+
+    def fits(self, build: Build) -> bool:
+        try:
+            return self.plan(build).fits
+        except InputError:  # It cannot take this context or this drafter.
+            return False
+
+    def best_bolt(self) -> Build | None:
+        """NVIDIA's file if it fits, else a smaller one that is already here, else the largest that fits."""
+        first, *smaller = catalog.BOLT_BUILDS
+        if self.plan(bolt := catalog_build(first)).fits:
+            return bolt
+        fitting = [build for build in map(catalog_build, smaller) if self.fits(build)]
+        return min(fitting, key=lambda build: build.path is None, default=None)
+
+    def remedies(self, build: Build, leanest: Plan) -> list[str]:
+        """Options that would each make a model fit."""
+        remedies = []
+        wishes = self.wishes(build)
+        if self.demands.memory is not None:
+            remedies.append(f"--memory {math.ceil(leanest.ram_needed / 2**30 * 10) / 10}GiB")
+        if wishes.needs_drafter and Planner(self.machine, replace(self.demands, drafter="off")).fits(build):
+            remedies.append("--drafter off")
+        if context := longest_context(build.footprint, self.machine, wishes):
+            remedies.append(f"--context {context}")
+        names = catalog.BOLT_BUILDS if build.footprint.architecture == "gemma4" else ()
+        smaller = (catalog_build(name) for name in (*names, "small", "tiny"))
+        fitting = (b.name for b in smaller if b.footprint.size < build.footprint.size and self.fits(b))
+        if name := next(fitting, None):
+            remedies.append(f"--model {name}")
+        return remedies
+
+    def shortfall(self, build: Build, leanest: Plan) -> str:
+        with_speech = " with speech" if self.demands.whisper else ""
+        there_is = "is free" if self.demands.memory is None else "is allowed"
+        return (
+            f"{build.name} needs {format_size(leanest.ram_needed)} of RAM{with_speech} at a context of "
+            f"{leanest.setup.context:,}, and {format_size(self.machine.free)} {there_is}."
+        )
+
+    def refusal(self, build: Build, leanest: Plan) -> str:
+        remedies = self.remedies(build, leanest)
+        advice = f"It would fit with {', or '.join(remedies)}." if remedies else "Free some memory."
+        return f"{self.shortfall(build, leanest)} {advice}"
+
+
+def planner_here(demands: Demands) -> Planner:
+    program = demands.program or os.environ.get("BOLTVOICE_LLAMA_SERVER")
+    demands = replace(demands, program=find_program(Path(program)) if program else None)
+    return Planner(usable_machine(demands.program).within(demands.memory, demands.vram), demands)
+
+
+def prepare(model: str | None, planner: Planner) -> Launch:
+    """Choose, fetch and plan. Only None lets another build, or `small`, stand in for Bolt."""
+    build = _default(planner) if model is None else find_build(model)
+    if build.path is None:
+        _insist(build, planner, warn=False)
+        build = _fetched(catalog.resolve(model or build.name))
+    chosen = _insist(build, planner)
+    drafter = _drafter_file(build, planner.demands.drafter) if chosen.drafts else None
+    if chosen.drafts and drafter is None:
+        chosen = _insist(build, Planner(planner.machine, replace(planner.demands, drafter="off")))
+    program = planner.demands.program
+    if program and build.footprint.per_layer_table and planner.demands.memory and program_lacks(program):
+        logger.warning("%s is too old to leave Bolt's table on disk, so it may exceed --memory.", program)
+    assert build.path is not None
+    threads = stored_tuning(planner.identity(build)).threads or physical_cores()
+    options = ServerOptions(
+        build.path,
+        threads,
+        drafter,
+        shed_while_loading=build.always_mapped if chosen.setup.loading == "repacked" else range(0),
+        shed_always=build.table if planner.machine.can_shed else range(0),
+        program=program,
+        **asdict(chosen.setup),
+    )
+    return Launch(build, chosen, options)
+
+
+def drafter_if_served(build: Build) -> Path | None:
+    """The file of a model's own drafter, if it has one that can be had."""
+    return _drafter_file(build, "auto")
+
+
+def _drafter_file(build: Build, choice: str) -> Path | None:
+    drafter = find_drafter(build, choice)
+    if drafter is None or drafter.path:
+        return drafter.path if drafter else None
+    try:
+        return download.fetch_file(catalog.DRAFTER)
+    except (ModelUnavailableError, DiskFullError) as error:
+        logger.info("Going on without Bolt's drafter. %s", error)
+        return None
+
+
+def _fetched(file: ModelFile) -> Build:
+    return local_build(file.name, file.path)
+
+
+def _default(planner: Planner) -> Build:
+    build = planner.best_bolt()
+    if build is not None and build.path is None:
+        build = _fetched(catalog.resolve(None, default=build.name))
+    if build is not None and build.name in (catalog.DEFAULT, catalog.FALLBACK):
+        return build
+    bolt = catalog_build(catalog.DEFAULT)
+    build = build or catalog_build(catalog.FALLBACK)
+    if not build.is_bolt and not planner.fits(build):
+        return bolt  # To be refused, with what would fit.
+    what = "a smaller build" if build.is_bolt else "SmolLM2 1.7B, a weaker model"
+    why = planner.shortfall(bolt, planner.plan(bolt))
+    logger.warning("Using %s (%s) in place of NVIDIA's Bolt: %s", build.name, what, why)
+    return build
+
+
+def _insist(build: Build, planner: Planner, *, warn: bool = True) -> Plan:
+    chosen = planner.plan(build)
+    if chosen.fits:
+        return chosen
+    if planner.demands.memory is not None:
+        raise InputError(planner.refusal(build, chosen))
+    if chosen.ram_needed > planner.machine.ram:
+        raise BoltvoiceError(planner.refusal(build, chosen))
+    # The system can make room by paging other programs out, and no budget forbids it.
+    if warn:
+        logger.warning("%s It may be slow until other programs are closed.", planner.shortfall(build, chosen))
+    return chosen
