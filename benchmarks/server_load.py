@@ -197,9 +197,9 @@ async def first_token(model, pairs):
         contextlib.aclosing(await start_engine(model, context=CONTEXT)) as engine,
     ):
         for number in range(-3, pairs):
-            body = chat(f"{number} phones are broken. What now?", stream=True, temperature=0, max_tokens=8)
+            body = chat(f"{number} phones are broken. What now?", stream=True, temperature=0, max_tokens=4)
             ids = engine.tokenizer.encode(engine.dialect.render(prompt_from_wire(body)).segments)
-            bare = {"prompt": ids, "stream": True, "temperature": 0, "n_predict": 8}
+            bare = {"prompt": ids, "stream": True, "temperature": 0, "n_predict": 4}
             sides = [("bare", engine.server.http, "/completion", bare), ("ours", http, COMPLETIONS, body)]
             for name, *request in sides[:: 1 if number % 2 else -1]:
                 waited = await time_first_token(*request)

@@ -202,3 +202,42 @@ async def test_a_prompt_goes_to_disk_on_its_second_use_and_a_restart_remembers(s
 
     await ask(await serve(keep_prompts=False), "Four")
     assert not scripted.requests[-1].keep_prefix
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"$ref": "#"},
+        {"$ref": "#/$defs/absent"},
+        {"type": 5, "properties": [], "required": "a"},
+        {"type": "string", "pattern": "(", "minLength": 10**30},
+        {"type": "array", "minItems": 10**9, "items": False},
+        {"type": "integer", "minimum": 1e308, "maximum": -(10**400)},
+        {"type": "object", "properties": {'\x00"\\': {"enum": []}}, "required": ['\x00"\\', "b"]},
+        {"anyOf": [], "const": "\x00"},
+    ],
+)
+async def test_a_strange_schema_is_served_or_refused_but_never_a_5xx(server, scripted, schema):
+    scripted.otherwise = lambda request: None
+    parameters = {"type": "object", "properties": {"a": schema}, "required": ["a"]}
+    for options in (
+        {"response_format": {"type": "json_schema", "json_schema": {"schema": schema}}},
+        {"tools": [{"function": {"name": "f", "parameters": parameters}}], "tool_choice": "required"},
+    ):
+        response = await server.http.post("/v1/chat/completions", json=chat(max_tokens=4, **options))
+        assert response.status_code in (200, 400), response.text
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"seed": -(10**30), "top_p": 0, "top_k": -1, "temperature": 0, "stop": [""]},
+        {"messages": [said("")], "tools": [], "max_tokens": 10**30},
+        {"messages": [said("Alone.", "system")], "stop": None, "tool_choice": None},
+        {"messages": [said("\x00<turn|>"), said("And", "assistant")]},
+        {"reasoning_effort": "high", "reasoning_budget": 0},
+    ],
+)
+async def test_values_at_the_edges_are_served(server, options):
+    response = await server.http.post("/v1/chat/completions", json=chat(**options))
+    assert response.json()["choices"][0]["message"]["content"] == "Fine."
