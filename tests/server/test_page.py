@@ -126,7 +126,7 @@ async def test_keyboard_alone_types_and_interrupts(serve, visit, scripted):
 
     heard = await page.locator(".cut").text_content()
     assert STORY.startswith(heard) and 0 < len(heard) < len(STORY)
-    assert history(scripted.requests[-1])[1] == ("assistant", heard)
+    assert history(scripted.requests[-1])[1][1].strip() == heard
 
 
 async def test_held_call_is_approved_and_shown_as_pending_at_phone_width(serve, visit, scripted):

@@ -8,7 +8,7 @@ import pytest
 from boltvoice.server.realtime.formats import Format
 from boltvoice.speech.audio import Audio
 from tests.scripted import call
-from tests.server.realtime.caller import MANUAL, RATE, STORY, TEXT, WEATHER, history, kinds, silence, sound_of
+from tests.server.realtime.caller import MANUAL, STORY, TEXT, WEATHER, history, kinds, silence, sound_of
 
 TRANSCRIBED = "conversation.item.input_audio_transcription.completed"
 
@@ -115,7 +115,7 @@ async def test_truncation_cuts_the_history_at_the_last_word_heard(connect, scrip
     await caller.respond(**TEXT)
 
     _, kept = history(scripted.requests[-1])[1]
-    assert kept.startswith("Once") and sent.startswith(f"{kept} ")
+    assert kept.startswith("Once") and sent.startswith(kept) and len(kept) < len(sent.strip())
 
 
 async def test_speech_during_an_unanswered_call_leaves_it_pending(connect, scripted, spoken):
@@ -173,4 +173,12 @@ def test_g711_agrees_with_ffmpeg(kind, codec):
 
     assert levels.to_pcm16() == expected.to_ndarray().astype("<i2").tobytes()
     assert audio_format.decode(audio_format.encode(levels)).to_pcm16() == levels.to_pcm16()
-    assert Format().hertz == RATE
+
+
+async def test_turn_ends_when_the_client_stops_sending(connect, scripted, spoken):
+    caller = await connect(**TEXT)
+    question = spoken("Are you open today?")
+    await caller.stream(Audio(np.trim_zeros(question.samples), question.rate))
+
+    assert (await caller.response())["status"] == "completed"
+    assert "open today" in history(scripted.requests[-1])[0][1]

@@ -4,7 +4,7 @@ import asyncio
 import json
 
 import pytest
-from websockets.exceptions import InvalidStatus
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from tests.server.realtime.caller import STORY, TEXT, WEATHER, history
 
@@ -111,3 +111,17 @@ async def test_client_that_leaves_mid_reply_frees_its_place(serve, connect, scri
 
     assert (await (await connect(server=server, **TEXT)).ask("Hello."))["status"] == "completed"
     assert history(scripted.requests[-1]) == [("user", "Hello.")]
+
+
+async def test_client_that_never_reads_is_let_go(serve, connect):
+    server = await serve()
+    caller = await connect(server=server)
+    await caller.add({"type": "function_call", "call_id": "c", "name": "f", "arguments": "{}"})
+    large = await caller.output("c", "x" * 500_000)
+    for _ in range(200):
+        await caller.send("conversation.item.retrieve", item_id=large["item"]["id"])
+    while server.service.sockets.taken:
+        await asyncio.sleep(0.01)
+
+    with pytest.raises(ConnectionClosed):
+        await caller.next("response.done")

@@ -154,3 +154,25 @@ async def test_reset_deletes_every_item(connect, scripted):
 
     assert [event["type"] for event in events[:-1]] == ["conversation.item.deleted"] * 2
     assert history(scripted.requests[-1]) == [("user", "Who am I?")]
+
+
+async def test_next_person_is_not_shown_the_outcome_of_an_earlier_call(connect, scripted):
+    may_finish, finished = asyncio.Event(), asyncio.Event()
+
+    @tool(background=True)
+    async def book() -> str:
+        """Book a repair."""
+        await may_finish.wait()
+        finished.set()
+        return "booked for Ada"
+
+    caller = await connect(Agent("Shop.", tools=[book]), **TEXT, **EXTRAS)
+    scripted.say(call("book"))
+    await caller.ask("Book me in.")
+    await caller.send("boltvoice.reset")
+    await caller.next("boltvoice.reset")
+    may_finish.set()
+    await finished.wait()
+    await caller.ask("Hello.")
+
+    assert "Ada" not in str(caller.seen)

@@ -16,14 +16,14 @@ _TELEPHONE_RATE = 8_000
 def _mu_law() -> Samples:
     code = np.arange(256) ^ 0xFF
     size = ((((code & 15) << 3) + 132) << ((code >> 4) & 7)) - 132
-    return (np.where(code & 128, -size, size) / 32768).astype(np.float32)
+    return np.asarray(np.where(code & 128, -size, size) / 32768, dtype=np.float32)
 
 
 def _a_law() -> Samples:
     code = np.arange(256) ^ 0x55
     segment, step = (code >> 4) & 7, (code & 15) << 4
     size = np.where(segment, (step + 264) << np.maximum(segment - 1, 0), step + 8)
-    return (np.where(code & 128, size, -size) / 32768).astype(np.float32)
+    return np.asarray(np.where(code & 128, size, -size) / 32768, dtype=np.float32)
 
 
 _LEVELS = {"audio/pcmu": _mu_law(), "audio/pcma": _a_law()}

@@ -47,6 +47,9 @@ class Narrator:
         self._items = items
         self._metrics = metrics
         self._began: SpeechBegan | None = None
+        self._unfinished: set[str] = set()
+        self._earlier_visits: set[str] = set()
+        """Calls that outlived a reset. The next person is not to see what became of them."""
 
     async def follow(self, events: AsyncIterator[Event]) -> None:
         async for event in events:
@@ -93,6 +96,7 @@ class Narrator:
             case ConversationReset():
                 self._close_response()
                 self._items.clear()
+                self._earlier_visits |= self._unfinished
                 self._outbox.extra("reset")
 
     def _tell_of_reply(self, response: Response, event: Event) -> None:
@@ -135,6 +139,12 @@ class Narrator:
         )
 
     def _tell_of_call(self, call: ToolCall, status: str, result: object) -> None:
+        if call.id in self._earlier_visits:
+            return
+        if status in ("held", "running", "pending"):
+            self._unfinished.add(call.id)
+        else:
+            self._unfinished.discard(call.id)
         tool = self._tool(call)
         approver = tool and {True: "user", "application": "application"}.get(tool.confirm)
         about = {"call_id": call.id, "name": call.name, "arguments": dict(call.arguments)}
