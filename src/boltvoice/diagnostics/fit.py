@@ -7,9 +7,11 @@ from boltvoice.engine.planning import Demands, Planner
 from boltvoice.engine.process import GPU_ADVICE
 from boltvoice.models.builds import Build, catalog_build, confirmed, find_build
 from boltvoice.models.catalog import BOLT_BUILDS
-from boltvoice.models.machine import Gpu, detect
-from boltvoice.models.memory import Usage, estimate
-from boltvoice.models.plan import Plan, Wishes, drafter_is_faster, longest_context
+from boltvoice.models.machine import Gpu, Machine, detect
+from boltvoice.models.memory import Usage
+from boltvoice.models.plan import Plan, Wishes, drafter_is_faster, longest_context, make_plan
+
+_BOUNDLESS = Machine(2**62, 2**62, Gpu("a card", 2**62))
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,8 +65,7 @@ def fit(spec: str, demands: Demands) -> Fit:
 
     on_a_card = None
     if planner.machine.gpu is None and demands.vram is None:
-        setup = replace(plan.setup, loading="copied", gpu_layers=len(build.footprint.layers) + 1)
-        on_a_card = estimate(build.footprint, setup, replace(machine, gpu=Gpu("a card", 0)))
+        on_a_card = make_plan(build.footprint, _BOUNDLESS, Wishes(plan.setup.context, demands.slots)).usage
     longest = longest_context(build.footprint, planner.machine, wishes)
     return Fit(build, plan, on_a_card, longest, _drafter_verdict(plan, wishes), advice)
 

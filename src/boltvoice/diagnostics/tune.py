@@ -14,7 +14,7 @@ from boltvoice.engine.planning import Launch, Planner, drafter_if_served
 from boltvoice.errors import EngineError
 from boltvoice.models.builds import local_build
 from boltvoice.models.memory import estimate
-from boltvoice.models.plan import Wishes, plan
+from boltvoice.models.plan import Wishes, make_plan
 from boltvoice.models.tuning import Tuning, store_tuning
 from boltvoice.threads import in_thread
 
@@ -25,7 +25,7 @@ _TURN_READ, _TURN_GENERATED = 100, 50
 # A smaller gain cannot be told from noise.
 _WORTHWHILE = 1.05
 _GENERATED = 24
-_READ_ON_CPU, _READ_ON_GPU = 160, 2048
+_READ_ON_CPU, _READ_ON_GPU = 192, 2048
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +75,7 @@ async def tune(launch: Launch, planner: Planner) -> tuple[Tuned, Path]:
             return None
 
     # What was stored is forgotten first, or a setting could never lose its place.
-    untuned = plan(launch.build.footprint, planner.machine, Wishes(launch.options.context)).setup
+    untuned = make_plan(launch.build.footprint, planner.machine, Wishes(launch.options.context)).setup
     start = replace(
         launch.options,
         threads=physical_cores(),
@@ -118,7 +118,7 @@ def _changes(start: ServerOptions) -> Iterator[tuple[str, dict[str, Any]]]:
         # Some cores are slow ones, and memory may be saturated before every core is busy.
         counts = {start.threads // 2, start.threads * 3 // 4, _logical_cores()} - {0, start.threads}
         yield from ((f"threads: {count}", {"threads": count}) for count in sorted(counts))
-    for batch in (256, 1024, 2048) if start.gpu_layers else (128,):
+    for batch in (256, 1024, 2048) if start.gpu_layers else (64, 512):
         if batch != start.batch:
             yield f"batch: {batch}", {"batch": batch}
     # A quantized cache needs flash attention, so each of these two sets both.

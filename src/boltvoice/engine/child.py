@@ -60,31 +60,21 @@ def serve_from_wheel(order: dict[str, Any]) -> None:
     if all(device["type"] == on_cpu for device in wheel.get_device_info()) and shutil.which("nvidia-smi"):
         print("boltvoice: no GPU back end", flush=True)
 
-    model, loaded = Path(params.model.path), threading.Event()
-    loading = (model, range(*order["shed_while_loading"]), 0.05, loaded)
-    threading.Thread(target=keep_shedding, args=loading, daemon=True).start()
     _server = wheel.Server(params)
-    loaded.set()
-    with contextlib.suppress(
-        OSError, AttributeError, TypeError
-    ):  # Only glibc keeps what was freed like this.
+    with contextlib.suppress(OSError, AttributeError, TypeError):  # glibc keeps what loading has freed.
         ctypes.CDLL(None).malloc_trim(0)
-    keep_shedding(model, range(*order["shed_always"]), 1, threading.Event())
-    threading.Event().wait()
-
-
-def keep_shedding(file: Path, span: range, seconds: float, until: threading.Event) -> None:
-    while span and not until.wait(seconds):
+    while table := range(*order["shed"]):
+        time.sleep(1)
         with contextlib.suppress(OSError):
-            shed(file, span)
+            shed(Path(params.model.path), table)
+    threading.Event().wait()
 
 
 def shed(file: Path, span: range) -> None:
     """Give back the resident pages of these bytes of a mapped file. Linux only.
 
-    They stay in the system's cache, and return when touched. llama.cpp would hold the file's copy of every
-    weight that it has repacked, and every row of the table that it has ever read. `span` must stay mapped
-    meanwhile: an address that was unmapped and used again would be zeroed.
+    They stay in the system's cache, and return when touched. Otherwise every row of the table that was ever
+    read would count against the budget. `span` must stay mapped: an address used again would be zeroed.
     """
     name, page = os.fsencode(file.resolve()), mmap.PAGESIZE
     for line in Path("/proc/self/maps").read_bytes().splitlines():

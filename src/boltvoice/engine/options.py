@@ -30,9 +30,8 @@ class ServerOptions(Setup):
     drafter: Path | None = None
     tokens_a_step: float | None = None
     """Accept drafts at random, at this rate. The output is then nonsense: it is for timing a twin."""
-    shed_while_loading: range = field(default=range(0), repr=False)
-    """Bytes of the model's file whose pages are given back as the weights are repacked."""
-    shed_always: range = field(default=range(0), repr=False)
+    shed: range = field(default=range(0), repr=False)
+    """Bytes of the model's file that are read on demand, and whose pages are given back every second."""
     chat_route: bool = False
     """Whether llama.cpp renders and parses. Otherwise we do, and it must spell control tokens out."""
     gives_way: bool = True

@@ -16,7 +16,7 @@ from boltvoice.models.builds import Build, catalog_build, find_build, find_draft
 from boltvoice.models.catalog import ModelFile
 from boltvoice.models.files import DiskFullError, format_size
 from boltvoice.models.machine import Machine
-from boltvoice.models.plan import Plan, Wishes, longest_context, plan
+from boltvoice.models.plan import Plan, Wishes, longest_context, make_plan
 from boltvoice.models.tuning import stored_tuning
 
 logger = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ class Planner:
         )
 
     def plan(self, build: Build) -> Plan:
-        return plan(build.footprint, self.machine, self.wishes(build))
+        return make_plan(build.footprint, self.machine, self.wishes(build))
 
     def fits(self, build: Build) -> bool:
         try:
@@ -142,8 +142,7 @@ def prepare(model: str | None, planner: Planner) -> Launch:
         build.path,
         threads,
         drafter,
-        shed_while_loading=build.always_mapped if chosen.setup.loading == "repacked" else range(0),
-        shed_always=build.table if planner.machine.can_shed else range(0),
+        shed=build.table if planner.machine.can_shed else range(0),
         program=program,
         **asdict(chosen.setup),
     )

@@ -115,11 +115,7 @@ class ServerProcess:
             "fields": {switch.field: switch.value for switch in chosen},
             "command": [str(self._program), *arguments] if self._program else None,
             "environment": dict(switch.variable for switch in chosen if switch.variable),
-            "shed_while_loading": [
-                self.options.shed_while_loading.start,
-                self.options.shed_while_loading.stop,
-            ],
-            "shed_always": [self.options.shed_always.start, self.options.shed_always.stop],
+            "shed": [self.options.shed.start, self.options.shed.stop],
         }
         # A process group of its own keeps Ctrl-C from reaching the server before it reaches us.
         process = subprocess.Popen(

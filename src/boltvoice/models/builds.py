@@ -6,14 +6,13 @@ from pathlib import Path
 
 from boltvoice.errors import InputError, ModelUnavailableError
 from boltvoice.models import catalog, download, hub, shapes
-from boltvoice.models.footprint import EMBEDDINGS, PER_LAYER_TABLE, Footprint, footprint
+from boltvoice.models.footprint import PER_LAYER_TABLE, Footprint, footprint
 from boltvoice.models.header import Tensor, read_header
 from boltvoice.models.hub import HubFile
 from boltvoice.models.quantize import best_quantization, tensor_type
 
 logger = logging.getLogger(__name__)
 
-_USED_IN_PLACE = (EMBEDDINGS, ".attn_norm.weight", ".ffn_norm.weight", ".post_norm.weight")
 _GEMMA_MERGES = 514_906
 _SMOLLM_VOCABULARY, _SMOLLM_MERGES, _SMOLLM_CONTEXT = 49_152, 48_900, 8192
 _SMOLLM = {
@@ -32,8 +31,6 @@ class Build:
     footprint: Footprint
     path: Path | None = None
     is_guess: bool = False
-    always_mapped: range = range(0)
-    """The bytes of a Gemma 4 file that llama.cpp never unmaps: between tensors that it uses in place."""
     table: range = range(0)
     """Where the per-layer table is in the file."""
 
@@ -46,15 +43,8 @@ class Build:
 def local_build(name: str, path: Path) -> Build:
     header = read_header(path)
     found = footprint(str(path), header.metadata, header.tensors)
-    in_place = [at for key, at in header.offsets.items() if key.endswith(_USED_IN_PLACE)] or [0]
     table = header.offsets.get(PER_LAYER_TABLE, 0)
-    return Build(
-        name,
-        found,
-        path,
-        always_mapped=range(min(in_place), max(in_place)),
-        table=range(table, table + found.per_layer_table),
-    )
+    return Build(name, found, path, table=range(table, table + found.per_layer_table))
 
 
 def catalog_build(name: str) -> Build:

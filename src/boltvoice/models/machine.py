@@ -50,7 +50,7 @@ class Machine:
     gpu: Gpu | None = None
     arm: bool = False
     can_shed: bool = False
-    """Whether the engine can give back the pages of the model's file that it has finished with."""
+    """Whether the engine can give back the rows of the per-layer table that it has read."""
 
     def supposing(self, memory: int | None, vram: int | None) -> Self:
         """Another machine, which has these amounts free."""
@@ -87,8 +87,9 @@ def detect(root: Path = Path("/")) -> Machine:
     for limit, used in _container_limits(root):
         ram, free = min(ram, limit), min(free, max(limit - used, 0))
     arm = platform.machine().lower() in ("arm64", "aarch64")
+    gpu: Gpu | None
     if sys.platform == "darwin" and arm:
-        gpu: Gpu | None = Gpu("Apple silicon", int(ram * _METAL_SHARE), "apple")
+        gpu = Gpu("Apple silicon", int(ram * _METAL_SHARE), "apple")
     elif (root / "etc/nv_tegra_release").exists():
         gpu = Gpu("NVIDIA Jetson", free, "jetson")
     else:

@@ -1,5 +1,6 @@
 """How much RAM and VRAM a model takes with given settings. The sums follow llama.cpp's own allocations."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -7,7 +8,7 @@ from boltvoice.errors import InputError
 from boltvoice.models.footprint import Footprint, Layer
 from boltvoice.models.machine import Machine
 
-Loading = Literal["repacked", "copied", "mapped"]
+Loading = Literal["copied", "mapped"]
 CacheType = Literal["f16", "q8_0"]
 
 CHECKPOINTS = 4
@@ -38,8 +39,7 @@ class Setup:
     """Tokens for each slot."""
     slots: int = 1
     loading: Loading = field(default="copied", repr=False)
-    """`copied` reads the weights into memory, in the CPU's fastest layout. `repacked` makes that layout from
-    a mapping of the file, and holds nothing twice. `mapped` uses the file's own layout in place."""
+    """`copied` reads the weights in, in the CPU's fastest layout. `mapped` uses the file in place."""
     whole_cache: bool = True
     """Whether sliding-window layers keep every token, so that any rewind is free. Otherwise they take less
     memory, and llama.cpp rewinds to a checkpoint: a few tokens read again, and an extra pass each time."""
@@ -99,19 +99,18 @@ def estimate(
 ) -> Usage:
     """`whisper` is the size of the recogniser, if the agent listens and speaks."""
     on_gpu = setup.gpu_layers > 0
-    first_on_gpu = len(model.layers) + 1 - setup.gpu_layers
-    working, cache, rewinds = _placed(model.own_head, on_gpu), Share(), Share()
-    for index, layer in enumerate(model.layers):
-        kept, extra, checkpoints = _cache(layer, model.window, setup)
-        working += _placed(layer.weights, index >= first_on_gpu)
-        cache += _placed(kept, index >= first_on_gpu)
-        rewinds += _placed(extra, index >= first_on_gpu) + Share(checkpoints)
+    split = min(len(model.layers) + 1 - setup.gpu_layers, len(model.layers))
+    in_ram, in_vram = model.layers[:split], model.layers[split:]
+    working = Share(*(sum(layer.weights for layer in layers) for layers in (in_ram, in_vram)))
+    kept, extra, checkpoints = map(
+        Share, _cache(in_ram, model.window, setup), _cache(in_vram, model.window, setup)
+    )
     runtime = _gpu_runtime(machine) if on_gpu else Share()
     return Usage(
         _tables(model, setup, machine),
-        working,
-        cache,
-        rewinds,
+        working + _placed(model.own_head, on_gpu),
+        kept,
+        extra + Share(checkpoints.both),
         _buffers(model, setup),
         _drafter(drafter, model, setup) if drafter else Share(),
         _speech(whisper, machine) if whisper else Share(),
@@ -136,15 +135,18 @@ def _sliding_cells(window: int, setup: Setup) -> int:
     return _cells(setup.context if setup.whole_cache else min(setup.context, window + setup.batch))
 
 
-def _cache(layer: Layer, window: int, setup: Setup) -> tuple[int, int, int]:
+def _cache(layers: Sequence[Layer], window: int, setup: Setup) -> tuple[int, int, int]:
     """The bytes that attention needs, those that are allocated beyond them, and those of checkpoints."""
-    a_token = layer.cached_values * _BYTES_A_VALUE[setup.cache_type] * setup.slots
-    if not layer.sliding:
-        state = layer.state_values * _FLOAT * setup.slots
-        return int(a_token * _cells(setup.context)) + state, 0, state * CHECKPOINTS
-    kept = int(a_token * min(window, setup.context))
-    extra = int(a_token * _sliding_cells(window, setup)) - kept
-    return kept, extra, 0 if setup.whole_cache else kept * CHECKPOINTS
+    a_value = _BYTES_A_VALUE[setup.cache_type] * setup.slots
+    whole = int(a_value * sum(layer.cached_values for layer in layers if not layer.sliding))
+    sliding = int(a_value * sum(layer.cached_values for layer in layers if layer.sliding))
+    state = _FLOAT * setup.slots * sum(layer.state_values for layer in layers)
+    windows = sliding * min(window, setup.context)
+    return (
+        whole * _cells(setup.context) + windows + state,
+        sliding * _sliding_cells(window, setup) - windows,
+        0 if setup.whole_cache else (windows + state) * CHECKPOINTS,
+    )
 
 
 def _tables(model: Footprint, setup: Setup, machine: Machine) -> Share:
@@ -173,10 +175,8 @@ def _buffers(model: Footprint, setup: Setup) -> Share:
 
 def _drafter(drafter: Footprint, model: Footprint, setup: Setup) -> Share:
     on_gpu = setup.gpu_layers > 0
-    share = _buffers(drafter, setup) + _placed(drafter.size, on_gpu)
-    for layer in drafter.layers:
-        kept, extra, checkpoints = _cache(layer, drafter.window, setup)
-        share += _placed(kept + extra, on_gpu) + Share(checkpoints)
+    kept, extra, checkpoints = _cache(drafter.layers, drafter.window, setup)
+    share = _buffers(drafter, setup) + _placed(drafter.size + kept + extra, on_gpu) + Share(checkpoints)
     # It is fed a tapped layer of the model for each of its own, and both give logits for a whole block.
     tapped = _FLOAT * setup.batch * model.width * len(drafter.layers)
     logits = 2 * _FLOAT * model.vocabulary * (DRAFTED_TOKENS + 1) * setup.slots

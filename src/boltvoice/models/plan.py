@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from boltvoice.errors import InputError
 from boltvoice.models.footprint import Footprint
@@ -14,7 +13,8 @@ from boltvoice.settings import DEFAULT_CONTEXT, limits
 _SHORTEST_CONTEXT = 64
 # The shortest that the plan chooses by itself: an agent's instructions and a few turns.
 _SHORTEST_CHOSEN = 2048
-_LEAN_BATCH = 128
+# A GPU needs a large batch to be busy. A CPU does not, and a small one is quicker to interrupt.
+_CPU_BATCH, _GPU_BATCH = 128, 512
 _QUANTIZED_BLOCK = 32
 # A budget is a promise, and an estimate may be a little low.
 _USABLE = 0.97
@@ -63,7 +63,7 @@ class Plan:
         return fits_gpu and self.ram_needed <= self.machine.free
 
 
-def plan(model: Footprint, machine: Machine, wishes: Wishes) -> Plan:
+def make_plan(model: Footprint, machine: Machine, wishes: Wishes) -> Plan:
     """The first plan that fits or, with `fits` false, the one that needs the least RAM."""
     tried = []
     for candidate in _candidates(model, machine, wishes):
@@ -78,7 +78,7 @@ def longest_context(model: Footprint, machine: Machine, wishes: Wishes) -> int |
     """The longest power of two that fits, if a useful one does."""
     context = 1 << _most_context(model).bit_length() - 1
     while context >= _SHORTEST_CHOSEN // 2:
-        if plan(model, machine, replace(wishes, context=context)).fits:
+        if make_plan(model, machine, replace(wishes, context=context)).fits:
             return context
         context //= 2
     return None
@@ -118,33 +118,30 @@ def _candidates(model: Footprint, machine: Machine, wishes: Wishes) -> Iterator[
 def _setups(model: Footprint, machine: Machine, wishes: Wishes, context: int, layers: int) -> Iterator[Setup]:
     """Each saving is added to those before it, the one that costs the least speed first."""
     tuning = wishes.tuning
-    setup = Setup(
-        context=context,
-        slots=wishes.slots,
-        loading=_fastest_loading(model, machine, layers),
-        whole_cache=not model.is_recurrent and (context <= DEFAULT_CONTEXT or not model.window),
-        batch=tuning.batch,
-        cache_type=tuning.cache_type,
-        flash_attention=tuning.flash_attention,
-        gpu_layers=layers,
-    )
-    yield setup
-    lean_batch = {"batch": min(setup.batch, _LEAN_BATCH), "flash_attention": True}
-    checkpoints = {"whole_cache": setup.whole_cache and not model.window}
-    # A GPU needs large batches to be fast. A CPU does not, and feels the extra pass of a checkpoint.
-    savings: list[dict[str, Any]] = [checkpoints, lean_batch] if layers else [lean_batch, checkpoints]
-    for saving in savings:
-        yield (setup := replace(setup, **saving))
-    if model.head_size % _QUANTIZED_BLOCK == 0:
-        yield (setup := replace(setup, cache_type="q8_0"))
-    if setup.loading == "copied" and layers == 0:
-        yield replace(setup, loading="mapped")
+    for loading in _loadings(machine, layers):
+        setup = Setup(
+            context=context,
+            slots=wishes.slots,
+            loading=loading,
+            whole_cache=not model.is_recurrent and (context <= DEFAULT_CONTEXT or not model.window),
+            batch=tuning.batch or (_GPU_BATCH if layers else _CPU_BATCH),
+            cache_type=tuning.cache_type,
+            flash_attention=tuning.flash_attention,
+            gpu_layers=layers,
+        )
+        yield setup
+        if model.window:
+            yield (setup := replace(setup, whole_cache=False))
+        yield (setup := replace(setup, batch=min(setup.batch, _CPU_BATCH), flash_attention=True))
+        if model.head_size % _QUANTIZED_BLOCK == 0:
+            yield replace(setup, cache_type="q8_0")
 
 
-def _fastest_loading(model: Footprint, machine: Machine, layers: int) -> Loading:
+def _loadings(machine: Machine, layers: int) -> tuple[Loading, ...]:
+    """Metal computes on the mapped file itself. Any other GPU has its own copy, and needs no mapping."""
     if layers == 0:
-        return "repacked" if machine.can_shed and model.architecture == "gemma4" else "copied"
-    return "mapped" if machine.gpu and machine.gpu.kind == "apple" else "copied"
+        return "copied", "mapped"
+    return ("mapped",) if machine.gpu and machine.gpu.kind == "apple" else ("copied",)
 
 
 def _most_context(model: Footprint) -> int:

@@ -22,7 +22,7 @@ class Tuning:
     """The defaults are what is used before any measurement."""
 
     threads: Annotated[int, Field(gt=0, le=1024)] | None = None
-    batch: Annotated[int, Field(ge=32, le=8192)] = 512
+    batch: Annotated[int, Field(ge=32, le=8192)] | None = None
     flash_attention: bool = True
     cache_type: CacheType = "f16"
     drafter_speedup: float | None = None
