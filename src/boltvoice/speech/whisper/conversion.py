@@ -51,6 +51,8 @@ def _convert(sources: Mapping[str, Path], format: Format, folder: Path) -> None:
             np.save(folder / "embeddings.npy", tensor("decoder.embed_tokens.weight").astype(np.float16))
         else:
             tokenizer = Tokenizer.from_file(str(sources["tokenizer.json"]))
-            tokens = [tokenizer.id_to_token(index) or f"<|{index}|>" for index in range(config["vocab_size"])]
+            # One token is the empty string, and CTranslate2 knows a multilingual model by it.
+            known = {index: token for token, index in tokenizer.get_vocab().items()}
+            tokens = [known.get(index, f"<|{index}|>") for index in range(config["vocab_size"])]
             generation = json.loads(sources["generation_config.json"].read_bytes())
             ctranslate2_model.write_model(tensor, config, generation, tokens, folder)
