@@ -1,0 +1,20 @@
+from boltvoice.agent.loader import load_agent
+from tests.cli.running import assert_refused, boltvoice
+
+
+def test_each_piped_line_gets_a_line(tmp_path):
+    (tmp_path / "plain.py").write_text('import boltvoice\nagent = boltvoice.Agent("Chat.")', encoding="utf-8")
+    piped = "\ufeffHello\r\n\r\n/reset\r\nGood morning"
+    result = boltvoice("chat", "plain.py", "--model", "tiny", "--max-tokens", 4, stdin=piped, cwd=tmp_path)
+    assert result.returncode == 0 and len(result.stdout.splitlines()) == 2 and "afresh" in result.stderr
+
+
+def test_init_overwrites_nothing(tmp_path):
+    (tmp_path / "shop.py").write_text("mine", encoding="utf-8")
+    assert_refused(boltvoice("init", cwd=tmp_path), 2, "already exists")
+    assert (tmp_path / "shop.py").read_text(encoding="utf-8") == "mine"
+
+
+def test_copied_example_is_an_agent(tmp_path):
+    assert boltvoice("init", "robot", cwd=tmp_path).returncode == 0
+    assert load_agent(str(tmp_path / "robot.py")).instructions.startswith("ROLE")
