@@ -41,8 +41,9 @@ class _Handler(BaseHTTPRequestHandler):
         if route == "resolve":
             described = {"X-Linked-Size": len(content), "X-Linked-Etag": hashlib.sha256(content).hexdigest()}
             return self.answer(302, Location=self.path.replace("/resolve/", "/storage/"), **described)
-        start = int(self.headers["Range"][6:-1]) if hub.ranges and self.headers["Range"] else 0
-        return self.answer(206 if start else 200, (content[::-1] if hub.corrupt else content)[start:])
+        first, _, last = (self.headers["Range"] or "")[6:].partition("-") if hub.ranges else ("", "", "")
+        part = slice(int(first or 0), int(last) + 1 if last else None)
+        return self.answer(206 if first else 200, (content[::-1] if hub.corrupt else content)[part])
 
     do_HEAD = do_GET
 

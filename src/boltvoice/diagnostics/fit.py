@@ -7,8 +7,10 @@ from boltvoice.engine.planning import Demands, Planner
 from boltvoice.engine.process import GPU_ADVICE
 from boltvoice.models.builds import Build, catalog_build, confirmed, find_build
 from boltvoice.models.catalog import BOLT_BUILDS
+from boltvoice.models.files import format_size
+from boltvoice.models.footprint import Footprint
 from boltvoice.models.machine import Gpu, Machine, detect
-from boltvoice.models.memory import Usage
+from boltvoice.models.memory import Usage, estimate
 from boltvoice.models.plan import Plan, Wishes, drafter_is_faster, longest_context, make_plan
 
 _BOUNDLESS = Machine(2**62, 2**62, Gpu("a card", 2**62))
@@ -67,7 +69,7 @@ def fit(spec: str, demands: Demands) -> Fit:
     if planner.machine.gpu is None and demands.vram is None:
         on_a_card = make_plan(build.footprint, _BOUNDLESS, Wishes(plan.setup.context, demands.slots)).usage
     longest = longest_context(build.footprint, planner.machine, wishes)
-    return Fit(build, plan, on_a_card, longest, _drafter_verdict(plan, wishes), advice)
+    return Fit(build, plan, on_a_card, longest, _drafter_verdict(build.footprint, plan, wishes), advice)
 
 
 def _wholly_on_gpu(build: Build, plan: Plan, planner: Planner) -> str | None:
@@ -78,13 +80,15 @@ def _wholly_on_gpu(build: Build, plan: Plan, planner: Planner) -> str | None:
     return next((name for name, each in plans if each.fits and each.setup.gpu_layers > layers), None)
 
 
-def _drafter_verdict(plan: Plan, wishes: Wishes) -> str:
+def _drafter_verdict(model: Footprint, plan: Plan, wishes: Wishes) -> str:
     speedup = wishes.tuning.drafter_speedup
     measured = "" if speedup is None else f": measured at {speedup:.2f} times the speed without it"
     if plan.drafts:
         return f"on{measured}"
     if wishes.drafter is None:
         return "off"
+    size = format_size(estimate(model, plan.setup, plan.machine, drafter=wishes.drafter).drafter.both)
     if drafter_is_faster(plan.machine, wishes.tuning):
-        return "off: there is no room for it"
-    return f"off{measured or ': not known to be faster here; `boltvoice bench --tune` measures it'}"
+        return f"off: there is no room for its {size}"
+    why = measured or ": not known to be faster here (`boltvoice bench --tune` measures it)"
+    return f"off{why}, and it would take {size}"

@@ -118,7 +118,7 @@ def _changes(start: ServerOptions) -> Iterator[tuple[str, dict[str, Any]]]:
         # Some cores are slow ones, and memory may be saturated before every core is busy.
         counts = {start.threads // 2, start.threads * 3 // 4, _logical_cores()} - {0, start.threads}
         yield from ((f"threads: {count}", {"threads": count}) for count in sorted(counts))
-    for batch in (256, 1024, 2048) if start.gpu_layers else (64, 512):
+    for batch in (256, 1024, 2048) if start.gpu_layers else (512,):
         if batch != start.batch:
             yield f"batch: {batch}", {"batch": batch}
     # A quantized cache needs flash attention, so each of these two sets both.

@@ -14,7 +14,7 @@ _SHORTEST_CONTEXT = 64
 # The shortest that the plan chooses by itself: an agent's instructions and a few turns.
 _SHORTEST_CHOSEN = 2048
 # A GPU needs a large batch to be busy. A CPU does not, and a small one is quicker to interrupt.
-_CPU_BATCH, _GPU_BATCH = 128, 512
+_CPU_BATCH, _GPU_BATCH, _LEAN_BATCH = 64, 512, 128
 _QUANTIZED_BLOCK = 32
 # A budget is a promise, and an estimate may be a little low.
 _USABLE = 0.97
@@ -132,7 +132,7 @@ def _setups(model: Footprint, machine: Machine, wishes: Wishes, context: int, la
         yield setup
         if model.window:
             yield (setup := replace(setup, whole_cache=False))
-        yield (setup := replace(setup, batch=min(setup.batch, _CPU_BATCH), flash_attention=True))
+        yield (setup := replace(setup, batch=min(setup.batch, _LEAN_BATCH), flash_attention=True))
         if model.head_size % _QUANTIZED_BLOCK == 0:
             yield replace(setup, cache_type="q8_0")
 
