@@ -37,7 +37,7 @@ async def test_framework_talks_calls_a_tool_and_interrupts(script, serve, script
     server = await serve(api_key="secret")
     await server.service.speech_for(server.service.default_agent)
     scripted.otherwise = forecaster
-    for name, text in [("question", "What is the weather today?"), ("interruption", "Stop, that is enough.")]:
+    for name, text in [("question", "What is the weather today?"), ("interruption", "That is enough for now.")]:
         (tmp_path / f"{name}.pcm").write_bytes(spoken(text).resampled(RATE).to_pcm16())
 
     pipes = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.PIPE}
@@ -53,6 +53,8 @@ async def test_framework_talks_calls_a_tool_and_interrupts(script, serve, script
     assert report["seconds_heard"] > 1
     last = scripted.requests[-1]
     assert last.prompt.messages[0].content.startswith("You forecast the weather.")
-    *_, (_, question), _, (_, result), (_, kept), (_, interruption) = history(last)
+    shown = history(last)
+    assert [role for role, _ in shown[2:]] == ["user", "assistant", "tool", "assistant", "user"], shown
+    question, _, result, kept, interruption = (text for _, text in shown[2:])
     assert "weather" in question and "rain" in result and "enough" in interruption
     assert STORY.startswith(kept) and 0 < len(kept) < len(STORY)
