@@ -120,3 +120,22 @@ async def test_killed_server_is_restarted_and_the_prefix_restored(scripted, capl
     assert joined(events, Words) == "Back again."
     assert events[-1].usage.cached > events[-1].usage.read
     assert "Starting it again" in caplog.text
+
+
+async def test_request_behind_an_abandoned_restore_is_answered(twin_engine):
+    def reading(system, text=""):
+        return Request(
+            Prompt((Message("system", system * 30), Message("user", text))), max_tokens=2, owner="me"
+        )
+
+    await twin_engine.read_ahead(reading("Shop rules. "))
+    for number in range(3):
+        await twin_engine.read_ahead(reading(f"Inn {number}. "))
+        for abandoned in (reading(f"Inn {number}. ", "many words " * 400), reading("Shop rules. ")):
+            work = asyncio.create_task(twin_engine.read_ahead(abandoned))
+            await asyncio.sleep(0.05)
+            work.cancel()
+            await asyncio.wait([work])
+        life = twin_engine.server.pid
+        assert isinstance((await run(twin_engine, reading(f"Forge {number}. ", "Hello")))[-1], Finished)
+        assert twin_engine.server.pid == life

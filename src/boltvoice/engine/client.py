@@ -49,16 +49,32 @@ class LlamaClient:
         return int(messages[-1]["timings"]["prompt_n"])
 
     async def erase(self, slot: int) -> None:
-        async with self._watched():
-            await self._http.post(f"/slots/{slot}", params={"action": "erase"}, json={})
+        await self._act(slot, "erase", {})
 
     async def transfer(self, slot: int, action: Literal["save", "restore"], filename: str) -> bool:
         """Move a slot's cache to or from a file in the server's folder. Returns whether that worked."""
-        async with self._watched():
-            response = await self._http.post(
-                f"/slots/{slot}", params={"action": action}, json={"filename": filename}
-            )
-        return response.is_success
+        return await self._act(slot, action, {"filename": filename})
+
+    async def _act(self, slot: int, action: str, body: Mapping[str, str]) -> bool:
+        """This runs to its end even if it is cancelled.
+
+        When a slot comes free, llama.cpp wakes one waiting task. If that is an action that we abandoned,
+        the request behind it is never woken.
+        """
+
+        async def post() -> bool:
+            async with self._watched():
+                response = await self._http.post(f"/slots/{slot}", params={"action": action}, json=body)
+            return response.is_success
+
+        posting = asyncio.create_task(post())
+        try:
+            return await asyncio.shield(posting)
+        except asyncio.CancelledError:
+            while not posting.done():
+                with contextlib.suppress(Exception, asyncio.CancelledError):
+                    await asyncio.shield(posting)
+            raise
 
     @contextlib.asynccontextmanager
     async def _watched(self) -> AsyncIterator[None]:
