@@ -112,7 +112,7 @@ def give_way() -> None:
     """
     os.environ.setdefault("GOMP_SPINCOUNT", "4000")
     if hasattr(os, "nice"):
-        os.nice(10)
+        os.nice(4)
 
 
 def main() -> None:

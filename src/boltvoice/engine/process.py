@@ -68,6 +68,7 @@ class ServerProcess:
     async def start(self) -> None:
         """Start the server, in place of any that runs, and wait until the model is loaded."""
         self.kill()
+        self._log.clear()
         port = _free_port()
         self.http.base_url = httpx.URL(f"http://127.0.0.1:{port}")
         self._process = process = self._spawn(port)

@@ -22,7 +22,7 @@ from boltvoice.voice.wording import (
 
 # Seconds.
 _ONSET = 0.09
-_PAUSE = 0.06
+_PAUSE = 0.03
 _SILENCE_AFTER = {
     Ending.ANSWER: 0.3,
     Ending.QUESTION: 0.5,
@@ -32,7 +32,7 @@ _SILENCE_AFTER = {
 }
 _LONGEST_SILENCE = 2.0
 _FALSE_ALARM = 0.4
-_LISTEN_EVERY = 0.8
+_LISTEN_EVERY = 0.5
 _ECHO_TAIL = 0.5
 _AWAKE = 15.0
 
