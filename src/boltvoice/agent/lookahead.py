@@ -20,7 +20,7 @@ class Lookahead:
     @property
     def metered(self) -> bool:
         """Whether the engine's requests may cost money, so that none should be made on a guess."""
-        return getattr(self._engine, "metered", False)
+        return self._engine.metered
 
     @property
     def speculating(self) -> bool:

@@ -34,6 +34,7 @@ class LocalEngine:
         self.name = name
         self.context = server.options.context
         self.can_think = bool(dialect.end_of_thought)
+        self.metered = False
         self.server = server
         self.dialect = dialect
         self.tokenizer = tokenizer

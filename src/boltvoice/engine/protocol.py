@@ -52,6 +52,10 @@ class Engine(Protocol):
     @property
     def can_think(self) -> bool: ...
 
+    @property
+    def metered(self) -> bool:
+        """Whether requests may cost money, so that none is made on a guess."""
+
     def count(self, prompt: Prompt) -> int:
         """How many tokens of the context the prompt takes."""
 

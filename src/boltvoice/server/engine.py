@@ -16,7 +16,7 @@ class ServedEngine:
     """Whichever API asks, each generation is counted, and only the chosen prefixes reach the disk."""
 
     def __init__(self, engine: Engine, metrics: Metrics, prefixes: KeptPrefixes) -> None:
-        self.metered = getattr(engine, "metered", False)
+        self.metered = engine.metered
         self._prefixes = prefixes
         self._engine = engine
         self._metrics = metrics
