@@ -1,0 +1,83 @@
+"""The sound card that both sides talk to, and all that is measured of a turn. It needs only NumPy."""
+
+import asyncio
+import time
+
+import numpy as np
+
+RATE = 16_000
+BLOCK = RATE // 50
+AUDIBLE = 0.01
+TIMEOUT_SECONDS = 120
+_NOTICEABLE_SECONDS = 0.1
+
+
+class Card:
+    """Hands over each 20 ms of a clip when it has been spoken, and plays what it is given without a gap."""
+
+    def __init__(self, clip, last_voiced):
+        self.clip = clip
+        self.started = time.perf_counter()
+        self.speech_end = self.started + last_voiced / RATE
+        self.transcripts = []
+        self.reply = ""
+        self._turns = []
+        self._marks = {}
+        self._played = []
+        self._free_at = 0.0
+
+    async def microphone(self, until):
+        """The clip and then silence, in real time."""
+        for end in range(BLOCK, TIMEOUT_SECONDS * RATE, BLOCK):
+            await asyncio.sleep(self.started + end / RATE - time.perf_counter())
+            block = self.clip[end - BLOCK : end]
+            yield np.pad(block, (0, BLOCK - len(block)))
+            if end >= len(self.clip) and until():
+                return
+        raise TimeoutError("The agent did not answer.")
+
+    def play(self, samples, rate):
+        """Queue sound behind what is playing, so that nobody has to sit through the reply."""
+        if len(samples):
+            start = max(time.perf_counter(), self._free_at)
+            self._played.append((start, samples, rate))
+            self._free_at = start + len(samples) / rate
+
+    def turn_final(self):
+        self._turns.append(time.perf_counter())
+        self._free_at = 0.0
+        self.reply = ""
+
+    def mark(self, stage, at=None):
+        self._marks[stage] = at or time.perf_counter()
+
+    @property
+    def answered(self):
+        return (
+            bool(self._turns)
+            and self._turns[-1] > self.speech_end - 0.3
+            and len(self._audible(self._turns[-1])) > 0
+        )
+
+    def result(self):
+        answer = self._audible(self._turns[-1])
+        gaps = np.diff(answer)
+        stages = {**self._marks, "turn_final": self._turns[-1], "wait": answer[0]}
+        return {
+            f"{stage}_ms": round(float(at - self.speech_end) * 1000, 1) for stage, at in stages.items()
+        } | {
+            "transcript": " ".join(" ".join(self.transcripts).split()),
+            "reply": self.reply.strip(),
+            "cut_off": bool(len(self._turns) > 1 or self._turns[0] < self.speech_end),
+            "talked_over": bool(self._audible(0)[0] < self.speech_end),
+            "silence_in_reply_ms": round(float(gaps[gaps > _NOTICEABLE_SECONDS].sum()) * 1000, 1),
+        }
+
+    def _audible(self, since):
+        """The time of every audible sample."""
+        times = [
+            start + np.flatnonzero(np.abs(samples) > AUDIBLE) / rate
+            for start, samples, rate in self._played
+            if start >= since
+        ]
+        return np.concatenate([[], *times])

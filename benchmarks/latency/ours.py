@@ -1,0 +1,69 @@
+"""boltvoice's side: the path that `boltvoice talk` takes, echo canceller included."""
+
+import asyncio
+import sys
+import time
+
+from boltvoice import Model, ReplyText, TurnStarted
+from boltvoice.voice.duplex import Duplex
+from boltvoice.voice.events import Heard, Timeline
+from boltvoice.voice.session import FastPath, VoiceSession
+from latency.card import BLOCK, RATE, Card
+
+
+class Ours:
+    name = "boltvoice"
+
+    def __init__(self, engine, speech):
+        self.engine = engine
+        self.speech = speech
+        self.fast_path = FastPath()
+        self._conversation = None
+
+    async def begin(self, agent, *, warm=True):
+        """A new conversation, with nothing cached but the prefix on disk."""
+        await self.aclose()
+        await self.engine.forget()
+        self._conversation = Model(self.engine).conversation(agent)
+        if warm:
+            await self._conversation.warm()
+
+    async def aclose(self):
+        if self._conversation:
+            await self._conversation.aclose()
+
+    async def turn(self, clip, outputs=(), *, whole=True):
+        self.engine.outputs = outputs
+        conversation = self._conversation
+        async with VoiceSession(conversation, self.speech, fast_path=self.fast_path) as session:
+            duplex = Duplex(session, RATE)
+            replies = session._mouth.replies
+            card = Card(clip.samples, clip.last_voiced)
+            watching = asyncio.create_task(_watch(session.events(), card))
+
+            def all_synthesised():
+                return conversation.idle and not any(reply.synthesising for reply in replies)
+
+            async for block in card.microphone(lambda: card.answered and (not whole or all_synthesised())):
+                card.play(duplex.speaker(BLOCK * session.rate // RATE), session.rate)
+                duplex.microphone(block)
+            card.play(session.play(sys.maxsize), session.rate)
+            await asyncio.sleep(0)
+        await watching
+        return card.result()
+
+
+async def _watch(events, card):
+    async for event in events:
+        match event:
+            case Heard(final=False):
+                card.mark("transcript")
+            case TurnStarted(text=text):
+                card.transcripts.append(text)
+                card.turn_final()
+            case ReplyText(text):
+                card.reply += text
+            case Timeline():
+                card.mark(
+                    "first_token", time.perf_counter() - (event.first_sound_ms - event.first_token_ms) / 1000
+                )
