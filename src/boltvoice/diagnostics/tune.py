@@ -25,7 +25,7 @@ _TURN_READ, _TURN_GENERATED = 100, 50
 # A smaller gain cannot be told from noise.
 _WORTHWHILE = 1.05
 _GENERATED = 24
-_READ_ON_CPU, _READ_ON_GPU = 192, 2048
+_READ_ON_CPU, _READ_ON_GPU = 128, 2048
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +79,7 @@ async def tune(launch: Launch, planner: Planner) -> tuple[Tuned, Path]:
     start = replace(
         launch.options,
         threads=physical_cores(),
+        loading=untuned.loading,
         batch=untuned.batch,
         flash_attention=untuned.flash_attention,
         cache_type=untuned.cache_type,
@@ -115,6 +116,8 @@ async def search(start: ServerOptions, drafter: Path | None, speeds: Speeds) -> 
 
 def _changes(start: ServerOptions) -> Iterator[tuple[str, dict[str, Any]]]:
     if start.gpu_layers == 0:
+        if start.loading == "copied":
+            yield "weights: mapped", {"loading": "mapped"}
         # Some cores are slow ones, and memory may be saturated before every core is busy.
         counts = {start.threads // 2, start.threads * 3 // 4, _logical_cores()} - {0, start.threads}
         yield from ((f"threads: {count}", {"threads": count}) for count in sorted(counts))

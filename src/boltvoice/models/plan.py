@@ -118,7 +118,7 @@ def _candidates(model: Footprint, machine: Machine, wishes: Wishes) -> Iterator[
 def _setups(model: Footprint, machine: Machine, wishes: Wishes, context: int, layers: int) -> Iterator[Setup]:
     """Each saving is added to those before it, the one that costs the least speed first."""
     tuning = wishes.tuning
-    for loading in _loadings(machine, layers):
+    for loading in _loadings(machine, layers, tuning):
         setup = Setup(
             context=context,
             slots=wishes.slots,
@@ -137,10 +137,10 @@ def _setups(model: Footprint, machine: Machine, wishes: Wishes, context: int, la
             yield replace(setup, cache_type="q8_0")
 
 
-def _loadings(machine: Machine, layers: int) -> tuple[Loading, ...]:
+def _loadings(machine: Machine, layers: int, tuning: Tuning) -> tuple[Loading, ...]:
     """Metal computes on the mapped file itself. Any other GPU has its own copy, and needs no mapping."""
     if layers == 0:
-        return "copied", "mapped"
+        return ("copied", "mapped") if tuning.loading == "copied" else ("mapped",)
     return ("mapped",) if machine.gpu and machine.gpu.kind == "apple" else ("copied",)
 
 

@@ -10,7 +10,7 @@ from pydantic import Field, TypeAdapter
 
 from boltvoice import settings
 from boltvoice.models.files import building
-from boltvoice.models.memory import CacheType
+from boltvoice.models.memory import CacheType, Loading
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +23,7 @@ class Tuning:
 
     threads: Annotated[int, Field(gt=0, le=1024)] | None = None
     batch: Annotated[int, Field(ge=32, le=8192)] | None = None
+    loading: Loading = "copied"
     flash_attention: bool = True
     cache_type: CacheType = "f16"
     drafter_speedup: float | None = None
