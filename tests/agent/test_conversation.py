@@ -143,3 +143,21 @@ async def test_long_conversation_drops_old_turns_in_steps_and_restates_what_matt
     await model.aclose()
     drops = [before - after for before, after in pairwise(lengths) if after < before]
     assert drops and min(drops) >= 6
+
+
+async def test_announcement_that_nobody_heard_is_made_again(counter):
+    conversation = counter()
+    conversation.notify("The bell rang.")
+    await conversation.settled()
+    conversation.interrupt("")
+    await conversation.settled()
+    assert "bell rang" in said(conversation)[-2] and said(conversation)[-1] == "Fine."
+
+
+async def test_noise_does_not_put_off_the_fresh_start(counter):
+    conversation = counter(reset_after=0.2)
+    await conversation.send("I am Ada")
+    for busy in (True, False) * 15:
+        conversation.set_busy(busy)
+        await asyncio.sleep(0.01)
+    assert not conversation.messages

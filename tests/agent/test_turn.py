@@ -9,6 +9,7 @@ from boltvoice import (
     ContextOverflowError,
     Reasoning,
     ReplyText,
+    ToolContext,
     ToolStarted,
     TurnFinished,
     tool,
@@ -124,7 +125,12 @@ async def test_grammar_makes_random_weights_give_a_valid_instance(scripted, scri
 
 
 async def test_structured_reply_may_use_tools_first_and_is_retried_if_invalid(scripted, counter, world):
-    scripted.say(call("stock", part="lid"), "We", '{"urgent":true,"count":20}', '{"urgent":true,"count":2}')
+    scripted.say(
+        "Let me look." + call("stock", part="lid"),
+        "We have two.",
+        '{"urgent":true,"count":20}',
+        '{"urgent":true,"count":2}',
+    )
     turn = await counter().send("Order the lids", as_type=Order)
     assert (turn.value, world.ran) == (Order(urgent=True, count=2), ["lid"])
 
@@ -133,3 +139,21 @@ async def test_structured_reply_that_stays_invalid_is_an_error(scripted, counter
     scripted.otherwise = lambda request: "{}"
     with pytest.raises(BoltvoiceError, match="no valid reply"):
         await counter().send("Order", as_type=Order)
+
+
+async def test_model_is_told_that_an_unreadable_call_did_nothing(scripted, counter, world, caplog):
+    scripted.say("Booking that.<|tool_call>call:book{name:", "That failed.")
+    turn = await counter().send("Book")
+    assert (turn.reply, world.ran) == ("Booking that. That failed.", [])
+    assert (
+        "nothing was done" in scripted.requests[-1].prompt.messages[-1].content and "not run" in caplog.text
+    )
+
+
+async def test_empty_notice_is_the_tools_error(scripted, counter):
+    @tool
+    def mutter(context: ToolContext):
+        context.notify("")
+
+    scripted.say(call("mutter"))
+    assert (await counter(tools=[mutter]).send("Go")).calls[0].status == "error"

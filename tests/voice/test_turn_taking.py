@@ -120,6 +120,14 @@ def test_real_words_over_a_reply_end_it(played, words):
     assert room.times(Step.PAUSE_REPLY)[0] < 0.15 and room.times(Step.TAKE_FLOOR) and room.turns == [words]
 
 
+def test_answer_that_repeats_the_agents_words_is_no_echo():
+    room = Room()
+    room.machine.agent_replying("Monday at ten or Tuesday at two?")
+    room.say("Tuesday at two.", 1.0)
+    room.wait(2)
+    assert room.turns == ["Tuesday at two."]
+
+
 def test_wake_phrase_opens_a_conversation_that_later_lapses():
     room = Room(wake_phrase="hey Bolt")
     for words, pause in [

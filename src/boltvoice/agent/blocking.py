@@ -3,9 +3,9 @@
 import asyncio
 import atexit
 import contextlib
-import functools
 import threading
 from collections.abc import Coroutine, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from boltvoice.agent.definition import Agent
@@ -41,13 +41,13 @@ class _Runner:
             return model
 
 
-_runner = functools.cache(_Runner)
+_runner = _Runner()  # This module is imported only when it is needed.
 
 
 def ask(agent: Agent, text: str, as_type: Any, name: str | None, options: Mapping[str, Any]) -> Any:
     async def answer() -> Any:
-        model = await _runner().model(name, options)
-        async with contextlib.aclosing(model.conversation(agent)) as conversation:
+        model = await _runner.model(name, options)
+        async with contextlib.aclosing(model.conversation(replace(agent, reset_after=None))) as conversation:
             events = conversation.events()
             first = await conversation.send(text, as_type=as_type)
             await conversation.settled()
@@ -55,4 +55,4 @@ def ask(agent: Agent, text: str, as_type: Any, name: str | None, options: Mappin
             return first.value
         return " ".join([event.reply async for event in events if isinstance(event, TurnFinished)]).strip()
 
-    return _runner().run(answer())
+    return _runner.run(answer())

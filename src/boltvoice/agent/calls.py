@@ -96,5 +96,8 @@ class Calls:
 
 
 def _text_of(result: ToolResult) -> str:
-    text = result.result if isinstance(result.result, str) else compact(result.result)
+    shown = result.result
+    if result.status == "repeated":
+        shown = {"note": "Not run again: the same call was already made.", "that_call": shown}
+    text = shown if isinstance(shown, str) else compact(shown)
     return cut(text, limits().tool_result_bytes)

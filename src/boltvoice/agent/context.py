@@ -6,6 +6,8 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
+from boltvoice.agent.conventions import checked_notice
+
 
 class Host(Protocol):
     """What a tool may do to its conversation."""
@@ -40,7 +42,7 @@ class ToolContext:
 
     def notify(self, text: str) -> None:
         """As `Conversation.notify`."""
-        self._on_loop(self._host.notify, text)
+        self._on_loop(self._host.notify, checked_notice(text))
 
     def cancel(self, tool: str) -> None:
         """Cancel every unfinished call of the tool with this name."""

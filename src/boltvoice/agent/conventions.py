@@ -9,9 +9,13 @@ from typing import Any
 import pydantic_core
 
 from boltvoice.chat.messages import CURRENT_STATE, TOOL_UPDATE, Message
+from boltvoice.errors import InputError
 
 EXPLANATION = (
     f"Messages marked {CURRENT_STATE} are context from the application: use them, and never read them aloud."
+)
+UNREADABLE_CALL = Message(
+    "user", f'{TOOL_UPDATE} {{"error":"Your call was unreadable, so nothing was done."}}'
 )
 
 _MARKER = r"tool[\W_]{0,3}update|current[\W_]{0,3}state"
@@ -60,3 +64,9 @@ def state_message(facts: Mapping[str, object]) -> Message:
 
     lines = [f"{one_line(key)}: {one_line(value)}" for key, value in facts.items()] or ["(nothing)"]
     return Message("user", "\n".join([CURRENT_STATE, *lines]))
+
+
+def checked_notice(text: str) -> str:
+    if not isinstance(text, str) or not text.strip():
+        raise InputError("A notice is text, and cannot be empty.")
+    return text

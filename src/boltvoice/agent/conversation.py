@@ -8,7 +8,7 @@ from typing import Any
 
 import pydantic
 
-from boltvoice.agent.conventions import user_message
+from boltvoice.agent.conventions import checked_notice, user_message
 from boltvoice.agent.definition import Agent
 from boltvoice.agent.draft import Draft
 from boltvoice.agent.events import ConversationReset, Event, TurnFinished
@@ -49,6 +49,7 @@ class Conversation:
         self._turn: Turn | None = None
         self._busy = False
         self._idle_timer: asyncio.TimerHandle | None = None
+        self._reset_at: float | None = None
         self._progressed = asyncio.Event()
         heading = Heading(agent.name, engine.name, self._window.system.content, self._window.tools)
         self._journal = None if name is None else Journal(name, heading, self._visit)
@@ -96,9 +97,7 @@ class Conversation:
 
     def notify(self, text: str) -> None:
         """Tell the agent that something happened. It speaks about that at the next pause."""
-        if not text.strip():
-            raise InputError("The notice is empty.")
-        self._visit.notify(text)
+        self._visit.notify(checked_notice(text))
 
     def approve(self, call_id: str, approved: bool = True) -> None:
         """Let a held call run, or refuse it."""
@@ -134,6 +133,9 @@ class Conversation:
             self._visit.history.keep_heard(len(heard))
             if not heard.strip():
                 self._visit.asked = []
+                if turn.news:  # Nobody heard it, so it is still news.
+                    self._visit.notify(turn.news)
+                    turn.news = ""
             if self._journal:
                 self._journal.save()
         self._wake()
@@ -148,7 +150,7 @@ class Conversation:
         for task in list(old.unfinished):
             old.approve(task, False)
         self._leftovers = [task for task in self._leftovers + old.unfinished if not task.outcome.done()]
-        self._visit = self._new_visit()
+        self._visit, self._reset_at = self._new_visit(), None
         if self._journal:
             self._journal.begin_visit(self._visit, self._leftovers)
         self._events.emit(ConversationReset())
@@ -183,7 +185,7 @@ class Conversation:
 
     @property
     def idle(self) -> bool:
-        working = any(not task.held for task in self._visit.tasks.unfinished)
+        working = any(not task.held for task in self._all_unfinished())
         return self._events.closed or not (self._answering or self._cues or self._visit.has_news or working)
 
     def prepare(self, text: str, *, complete: bool) -> Draft | None:
@@ -227,10 +229,12 @@ class Conversation:
             return
         if self._cues or (self._visit.has_news and not self._busy):
             cue = self._cues.popleft() if self._cues else Cue()
-            self._turn = self._new_turn(cue)
+            self._turn, self._reset_at = self._new_turn(cue), None
             self._turn.work.add_done_callback(lambda _: self._rest())
         elif self.agent.reset_after and not self._busy and self._visit.history.turns:
-            self._idle_timer = self._loop.call_later(self.agent.reset_after, self.reset)
+            # The time runs from the last reply, so a cough or a radio does not put it off.
+            self._reset_at = self._reset_at or self._loop.time() + self.agent.reset_after
+            self._idle_timer = self._loop.call_at(self._reset_at, self.reset)
 
     def _new_turn(self, cue: Cue) -> Turn:
         return Turn(cue, self.agent, self._visit, self._window, self._lookahead.take, self._emit)

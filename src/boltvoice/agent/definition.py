@@ -60,7 +60,7 @@ class Agent:
             raise InputError("An agent's `reset_after` is a number of seconds above zero, or None.")
         settle = object.__setattr__
         settle(self, "instructions", inspect.cleandoc(self.instructions))
-        settle(self, "tools", _checked_tools(self.tools))
+        settle(self, "tools", _checked_tools(tuple(self.tools)))
         settle(self, "vocabulary", tuple(self.vocabulary))
         settle(self, "state", MappingProxyType(dict(self.state)))
 

@@ -1,6 +1,7 @@
 """One turn of the agent, from its cue to its last word."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,7 +10,7 @@ import pydantic
 
 from boltvoice.agent import phrases
 from boltvoice.agent.calls import Calls
-from boltvoice.agent.conventions import compact, user_message
+from boltvoice.agent.conventions import UNREADABLE_CALL, compact, user_message
 from boltvoice.agent.definition import Agent
 from boltvoice.agent.draft import Draft
 from boltvoice.agent.events import Event, Reasoning, ReplyText, TurnFinished, TurnStarted
@@ -18,10 +19,12 @@ from boltvoice.agent.tasks import Task
 from boltvoice.agent.visit import Visit
 from boltvoice.agent.window import Window
 from boltvoice.chat.messages import Message, ToolCall
-from boltvoice.chat.output import Finished, Thought, Usage, Words
+from boltvoice.chat.output import Finished, MalformedCall, Thought, Usage, Words
 from boltvoice.engine.protocol import Request
 from boltvoice.errors import BoltvoiceError
 from boltvoice.settings import limits
+
+logger = logging.getLogger(__name__)
 
 _STRUCTURED_TRIES = 3
 
@@ -48,13 +51,15 @@ class Turn:
         self.cue = cue
         self.in_history = False
         self.over = False
+        self.news = ""
+        """What it announces, if no user prompted it."""
         self._agent = agent
         self._visit = visit
         self._window = window
         self._draft = draft
         self._emit = emit
         self._calls = Calls(agent, visit, emit)
-        self._thinking = False
+        self._thinking = self._botched = False
         self._reply = ""
         self._unrecorded = ""
         self._usage: Usage | None = None
@@ -89,6 +94,7 @@ class Turn:
         opening = visit.briefing(updates, notices)
         if text is None:
             text = " ".join(notices) or compact(updates[-1].update)
+            self.news = " ".join([*(compact(task.update) for task in updates), *notices])
             self._emit(TurnStarted("notice" if notices else "update", text))
             self._calls.announced = [task.so_far for task in updates]
         else:
@@ -119,6 +125,9 @@ class Turn:
             message = await self._generate(self._request(), silent=self.cue.shape is not None)
             self._record(message)
             if not message.tool_calls:
+                if self._botched:
+                    self._visit.history.add(UNREADABLE_CALL)
+                    break
                 if message.content.strip():
                     return
                 break
@@ -182,8 +191,8 @@ class Turn:
         self._visit.mark_told(updates, [])
 
     async def _generate(self, request: Request, *, silent: bool = False) -> Message:
-        """Stream one message. If `silent`, only calls are wanted, and the first word ends it."""
-        reasoning, calls = "", []
+        """Stream one message. If `silent`, only its calls are wanted."""
+        reasoning, calls, self._botched = "", [], False
         draft = self._draft(request)
         try:
             async for output in draft:
@@ -191,10 +200,11 @@ class Turn:
                     case Thought(text):
                         reasoning += text
                         self._emit(Reasoning(text))
-                    case Words() if silent:
-                        break
-                    case Words(text):
+                    case Words(text) if not silent:
                         self._say(text)
+                    case MalformedCall():
+                        logger.warning("The model wrote a call that cannot be read. It was not run.")
+                        self._botched = True
                     case ToolCall():
                         calls.append(output)
                     case Finished(usage=usage):
@@ -221,6 +231,8 @@ class Turn:
 
     def _finish(self, *, interrupted: bool = False, error: Exception | None = None) -> None:
         self.over = True
+        if error:
+            self._visit.asked = []  # The question may never have been put.
         self._calls.stop_waiting()
         self._record(Message("assistant", self._unrecorded))
         calls = tuple(self._calls.results.values())

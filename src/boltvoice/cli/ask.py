@@ -1,5 +1,6 @@
 """`boltvoice ask`"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -44,26 +45,26 @@ def ask(
     if text is not None and not text.strip():
         raise InputError("--text is empty. Give it a question.")
     check_writable(out, source=audio)
-    definition = speech_options.applied_to(load_agent(agent))
+    definition = replace(speech_options.applied_to(load_agent(agent)), reset_after=None)
     question = require_speech(read_audio(audio)) if audio else str(text)
 
     async def run() -> tuple[str, "Exchange"]:
         whisper = speech_options.whisper if audio or out else None
         async with model_options.load(whisper=whisper) as model:
-            speech = await speech_options.load(definition) if whisper else None
+            speech = await speech_options.load(definition, gpu=model_options.allows_gpu) if whisper else None
             return model.name, await exchange(model.conversation(definition), question, speech)
 
     name, result = asyncio.run(run())
-    if out and result.audio:
-        write_wav(out, result.audio)
     if json:
         show_json(_as_json(name, result))
-        return
-    if audio:
-        show_aside(f"heard  {result.transcript}")
-    for call in result.calls:
-        show_aside(call_line(call))
-    typer.echo(result.reply)
+    else:
+        if audio:
+            show_aside(f"heard  {result.transcript}")
+        for call in result.calls:
+            show_aside(call_line(call))
+        typer.echo(result.reply)
+    if out and result.audio:
+        write_wav(out, result.audio)
 
 
 def _as_json(model: str, result: "Exchange") -> dict[str, object]:

@@ -139,7 +139,15 @@ class LocalEngine:
             return self._life
 
     async def _restart(self, life: int, error: EngineLostError) -> None:
-        """Start the server again, unless another request has done so since `life`."""
+        """Start the server again, unless another request has done so since `life`.
+
+        The start outlives a cancelled request, or each new read-ahead would begin it afresh.
+        """
+        starting = asyncio.create_task(self._start_again(life, error))
+        starting.add_done_callback(lambda done: done.cancelled() or done.exception())
+        await asyncio.shield(starting)
+
+    async def _start_again(self, life: int, error: EngineLostError) -> None:
         async with self._restarting:
             if self._closed:
                 raise error

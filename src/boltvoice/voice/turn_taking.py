@@ -239,7 +239,9 @@ class TurnTaking:
 
     def _meant_for_agent(self, utterance: _Utterance, text: str) -> str:
         if not utterance.has_floor:
-            if utterance.may_be_echo and is_echo(text, self._played):
+            # The reply paused when this began, so an echo is brief. An answer that repeats its words is not.
+            brief = utterance.voiced_at - utterance.began < _ECHO_TAIL
+            if utterance.may_be_echo and brief and is_echo(text, self._played):
                 return ""
             asked = self._played.rstrip().endswith("?")
             if utterance.over_reply and is_backchannel(text, self._language, after_question=asked):
