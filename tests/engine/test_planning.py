@@ -138,3 +138,22 @@ def test_shed_pages_leave_memory_and_come_back_intact(tmp_path):
         shed(path, range(len(content) // 2, 2 * len(content)))
         assert 0 < resident() <= len(content) // 2
         assert mapped[:] == content
+
+
+def test_build_of_bolt_that_is_here_comes_before_any_download(local_hub, quick_twin):
+    serve(local_hub, "bolt-q3", quick_twin)
+    catalog.resolve("bolt-q3")
+    local_hub.requests.clear()
+    assert prepare(None, planner(16)).file.name == "bolt-q3" and local_hub.requests == []
+
+
+def test_fallback_that_cannot_take_the_context_is_not_downloaded(local_hub, quick_twin):
+    serve(local_hub, "small", quick_twin)
+    with pytest.raises(InputError, match="Nor can small stand in"):
+        prepare(None, planner(16, context=16_384))
+    assert catalog_build("small").path is None
+
+
+def test_fallback_survives_a_lack_of_free_memory(local_hub, quick_twin):
+    serve(local_hub, "small", quick_twin)
+    assert prepare(None, Planner(Machine(16 * GIB, 10**8), Demands())).file.name == "small"

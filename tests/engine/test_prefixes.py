@@ -62,7 +62,7 @@ async def test_folder_stays_under_its_cap(first_request, empty_home, monkeypatch
 async def test_folder_that_cannot_be_written_costs_only_a_warning(first_request, empty_home, caplog):
     empty_home.mkdir()
     (empty_home / "prefixes").write_text("in the way", encoding="utf-8")
-    assert (await first_request()).generated == 1
+    assert (await first_request()).read > 512
     assert "not saved" in caplog.text
 
 

@@ -43,7 +43,7 @@ def demo(
     async def run() -> None:
         async with model_options.load(whisper=SpeechOptions.whisper) as model:
             stage("model", model.name)
-            speech = await SpeechOptions().load(shop)
+            speech = await SpeechOptions().load(shop, gpu=model_options.allows_gpu)
             stage("speech", "Whisper and Piper")
             conversation = model.conversation(shop)
             await conversation.warm()

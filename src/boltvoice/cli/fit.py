@@ -1,5 +1,6 @@
 """`boltvoice fit`"""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -38,6 +39,7 @@ def fit(
     slots: Annotated[int, typer.Option(min=1, help="Conversations that generate at once.")] = 1,
     speech: Annotated[bool, typer.Option(help="Count the recogniser and the voice.")] = True,
     whisper: Annotated[str, typer.Option(help="The recogniser's size.")] = "base",
+    llama_server: Annotated[Path | None, typer.Option(help="Plan for this llama-server.")] = None,
     json: JsonFlag = False,
 ) -> None:
     """Show how much memory a model takes and the settings that fit, without downloading it."""
@@ -46,7 +48,7 @@ def fit(
     from boltvoice.models.machine import parse_size
 
     budgets = parse_size(memory, "--memory"), parse_size(vram, "--vram")
-    found = fit(model, Demands(context, slots, *budgets, drafter, whisper if speech else None))
+    found = fit(model, Demands(context, slots, *budgets, drafter, whisper if speech else None, llama_server))
     if json:
         show_json(found.as_json())
         return

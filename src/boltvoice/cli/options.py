@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import os
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
@@ -63,6 +64,12 @@ class ModelOptions:
     drafter: DrafterOption = "auto"
     llama_server: Annotated[Path | None, typer.Option(help="A llama-server to run in place of ours.")] = None
 
+    @property
+    def allows_gpu(self) -> bool:
+        from boltvoice.models.machine import parse_size
+
+        return parse_size(self.vram, "--vram") != 0
+
     def load(self, **more: Any) -> AbstractAsyncContextManager["Model"]:
         from boltvoice import load
 
@@ -81,11 +88,13 @@ class SpeechOptions:
         voice = self.voice or (agent.voice if self.language in (None, agent.language) else None)
         return dataclasses.replace(agent, language=self.language or agent.language, voice=voice)
 
-    async def load(self, agent: "Agent") -> "Speech":
+    async def load(self, agent: "Agent", *, gpu: bool) -> "Speech":
         from boltvoice.speech.loading import load_speech
         from boltvoice.threads import in_thread
 
-        return await in_thread(load_speech, language=agent.language, whisper=self.whisper, voice=agent.voice)
+        return await in_thread(
+            load_speech, language=agent.language, whisper=self.whisper, voice=agent.voice, gpu=gpu
+        )
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -121,5 +130,7 @@ def check_writable(path: Path | None, *, source: Path | None = None) -> None:
         return
     if path.is_dir() or not path.absolute().parent.is_dir():
         raise InputError(f"{path} cannot be written. Name a file in a folder that exists.")
+    if not os.access(path if path.exists() else path.absolute().parent, os.W_OK):
+        raise InputError(f"{path} cannot be written. Name a file in a folder that you may write to.")
     if source and path.exists() and source.exists() and path.samefile(source):
         raise InputError(f"--out would overwrite the recording {source}. Name another file.")

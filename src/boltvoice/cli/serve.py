@@ -47,7 +47,7 @@ def serve(
     access = Access(api_key, tuple(origin.removesuffix("/").lower() for origin in allow_origin or ()))
     service = Service(
         [speech_options.applied_to(load_agent(agent)) for agent in agents or ["shop"]],
-        SpeechModels(speech_options.whisper),
+        SpeechModels(speech_options.whisper, gpu=model_options.allows_gpu),
         keep_prompts=keep_prompts,
         max_tokens=model_options.max_tokens,
     )

@@ -71,7 +71,7 @@ def talk(
             model_options.load(whisper=speech_options.whisper) as model,
             contextlib.AsyncExitStack() as stack,
         ):
-            speech = await speech_options.load(definition)
+            speech = await speech_options.load(definition, gpu=model_options.allows_gpu)
             conversation = model.conversation(definition, name=name)
             await conversation.warm()
             tape = stack.enter_context(open_tape(out)) if out else None

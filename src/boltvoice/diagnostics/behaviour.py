@@ -12,7 +12,7 @@ from boltvoice.chat.output import Finished, MalformedCall, Output, Thought, Word
 from boltvoice.diagnostics.doctor import Check
 from boltvoice.engine.local import LocalEngine
 from boltvoice.engine.protocol import Engine, Request
-from boltvoice.errors import BoltvoiceError, EngineError, ModelUnavailableError
+from boltvoice.errors import BoltvoiceError, InputError
 
 _REPLY_TOKENS, _THOUGHT_TOKENS = 64, 192
 _QUOTED_CHARACTERS = 200
@@ -139,7 +139,9 @@ async def check_model(loading: contextlib.AbstractAsyncContextManager[Model]) ->
             yield Check("model", "ok", _description(model.engine))
             async for check in check_behaviour(model.engine):
                 yield check
-    except (EngineError, ModelUnavailableError) as error:
+    except InputError:
+        raise
+    except BoltvoiceError as error:
         yield Check("model", "failed", str(error))
 
 

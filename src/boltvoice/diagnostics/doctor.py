@@ -1,19 +1,20 @@
 """Checks of everything that boltvoice needs from this machine. None loads a model or uses the network."""
 
+import contextlib
 import importlib.metadata
 import os
 import platform
 import shutil
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from boltvoice import settings
-from boltvoice.engine.backend import Backend, program_lacks, usable_machine, wheel_backend
+from boltvoice.engine.backend import Backend, program_gpus, program_lacks, wheel_backend
 from boltvoice.engine.options import physical_cores
-from boltvoice.engine.planning import Demands, Planner
+from boltvoice.engine.planning import Demands, Planner, planner_here
 from boltvoice.engine.process import GPU_ADVICE, OWN_BUILD, find_program
 from boltvoice.errors import BoltvoiceError
 from boltvoice.models.builds import Build, catalog_build
@@ -44,10 +45,13 @@ def check_machine(demands: Demands) -> Iterator[Check]:
     backend = wheel_backend()
     named = demands.program or os.environ.get("BOLTVOICE_LLAMA_SERVER")
     yield check_wheel(backend, in_use=not named)
+    if named:
+        with contextlib.suppress(BoltvoiceError):  # The check of the program reports that.
+            backend = replace(backend, gpus=program_gpus(find_program(Path(named))))
     yield check_gpu(detect(), backend)
     try:
         bolt = catalog_build(DEFAULT)
-        yield check_memory(Planner(usable_machine(None).within(demands.memory, demands.vram), demands), bolt)
+        yield check_memory(planner_here(demands), bolt)
         yield check_disk(bolt)
     except BoltvoiceError as error:
         yield Check("model", "failed", str(error))

@@ -2,9 +2,8 @@
 
 from dataclasses import asdict, dataclass, fields, replace
 
-from boltvoice.engine.backend import wheel_backend
-from boltvoice.engine.planning import Demands, Planner
-from boltvoice.engine.process import GPU_ADVICE
+from boltvoice.engine.planning import Demands, Planner, planner_here
+from boltvoice.engine.process import GPU_ADVICE, OWN_BUILD
 from boltvoice.models.builds import Build, catalog_build, confirmed, find_build
 from boltvoice.models.catalog import BOLT_BUILDS
 from boltvoice.models.files import format_size
@@ -54,9 +53,14 @@ class Fit:
 
 def fit(spec: str, demands: Demands) -> Fit:
     """`demands.memory` and `demands.vram` describe a machine, and may exceed what this one has."""
-    machine, usable = detect(), wheel_backend().gpus
-    advice = [GPU_ADVICE] if machine.gpu and machine.gpu.kind == "nvidia" and not usable else []
-    machine = replace(machine, gpu=machine.gpu or max(usable, key=lambda gpu: gpu.free, default=None))
+    here, gpu = planner_here(replace(demands, memory=None, vram=None)), detect().gpu
+    advice = []
+    if gpu and not here.machine.gpu:
+        advice.append(
+            GPU_ADVICE if gpu.kind == "nvidia" else f"llama.cpp cannot use this GPU yet. {OWN_BUILD}"
+        )
+    machine = replace(here.machine, gpu=here.machine.gpu or gpu)
+    demands = replace(demands, program=here.demands.program)
     planner = Planner(machine.supposing(demands.memory, demands.vram), demands)
     build = confirmed(find_build(spec))
     wishes, plan = planner.wishes(build), planner.plan(build)

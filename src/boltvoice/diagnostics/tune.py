@@ -125,7 +125,8 @@ def _changes(start: ServerOptions) -> Iterator[tuple[str, dict[str, Any]]]:
         if batch != start.batch:
             yield f"batch: {batch}", {"batch": batch}
     # A quantized cache needs flash attention, so each of these two sets both.
-    yield "flash attention: off", {"flash_attention": False, "cache_type": "f16"}
+    flash = not start.flash_attention
+    yield f"flash attention: {'on' if flash else 'off'}", {"flash_attention": flash, "cache_type": "f16"}
     if start.cache_type != "q8_0":
         yield "cache: q8_0", {"flash_attention": True, "cache_type": "q8_0"}
 

@@ -12,6 +12,8 @@ from boltvoice.engine import child
 from boltvoice.models.machine import Gpu, Machine, detect
 
 _SECONDS = 20
+LAZY_TABLE, DRAFTING = "leaving Bolt's table on disk", "Bolt's drafter"
+
 _LISTED_GPU = re.compile(r"^ +\w+: (?P<name>.+) \([1-9]\d* MiB, (?P<free>\d+) MiB free\)", re.MULTILINE)
 
 
@@ -49,7 +51,7 @@ def program_gpus(program: Path) -> tuple[Gpu, ...]:
 def program_lacks(program: Path) -> list[str]:
     """What boltvoice uses that this `llama-server` is too old for."""
     usage = ask([str(program), "--help"])[1]
-    needs = {"--lazy-mode": "leaving Bolt's table on disk", "draft-dflash": "Bolt's drafter"}
+    needs = {"--lazy-mode": LAZY_TABLE, "draft-dflash": DRAFTING}
     return [feature for word, feature in needs.items() if word not in usage]
 
 

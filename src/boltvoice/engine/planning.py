@@ -7,7 +7,7 @@ import platform
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from boltvoice.engine.backend import program_lacks, usable_machine
+from boltvoice.engine.backend import DRAFTING, LAZY_TABLE, program_lacks, usable_machine
 from boltvoice.engine.options import ServerOptions, physical_cores
 from boltvoice.engine.process import engine_build, find_program
 from boltvoice.errors import BoltvoiceError, InputError, ModelUnavailableError
@@ -90,7 +90,7 @@ class Planner:
         """Options that would each make a model fit."""
         remedies = []
         wishes = self.wishes(build)
-        if self.demands.memory is not None:
+        if self.demands.memory is not None and self.demands.memory < leanest.ram_needed:
             remedies.append(f"--memory {math.ceil(leanest.ram_needed / 2**30 * 10) / 10}GiB")
         if wishes.needs_drafter and Planner(self.machine, replace(self.demands, drafter="off")).fits(build):
             remedies.append("--drafter off")
@@ -120,6 +120,8 @@ class Planner:
 def planner_here(demands: Demands) -> Planner:
     program = demands.program or os.environ.get("BOLTVOICE_LLAMA_SERVER")
     demands = replace(demands, program=find_program(Path(program)) if program else None)
+    if demands.program and demands.drafter == "auto" and DRAFTING in program_lacks(demands.program):
+        demands = replace(demands, drafter="off")
     return Planner(usable_machine(demands.program).within(demands.memory, demands.vram), demands)
 
 
@@ -128,13 +130,14 @@ def prepare(model: str | None, planner: Planner) -> Launch:
     build = _default(planner) if model is None else find_build(model)
     if build.path is None:
         _insist(build, planner, warn=False)
-        build = _fetched(catalog.resolve(model or build.name))
+        build = _fetched(catalog.resolve(model)) if model else _fetch_or_fall_back(build, planner)
     chosen = _insist(build, planner)
     drafter = _drafter_file(build, planner.demands.drafter) if chosen.drafts else None
     if chosen.drafts and drafter is None:
         chosen = _insist(build, Planner(planner.machine, replace(planner.demands, drafter="off")))
     program = planner.demands.program
-    if program and build.footprint.per_layer_table and planner.demands.memory and program_lacks(program):
+    needs_lazy_table = build.footprint.per_layer_table and planner.demands.memory
+    if program and needs_lazy_table and LAZY_TABLE in program_lacks(program):
         logger.warning("%s is too old to leave Bolt's table on disk, so it may exceed --memory.", program)
     assert build.path is not None
     threads = stored_tuning(planner.identity(build)).threads or physical_cores()
@@ -169,10 +172,34 @@ def _fetched(file: ModelFile) -> Build:
     return local_build(file.name, file.path)
 
 
+def _fetch_or_fall_back(build: Build, planner: Planner) -> Build:
+    def check_fallback() -> None:
+        _insist(catalog_build(catalog.FALLBACK), planner, warn=False)
+
+    if not build.is_bolt:
+        return _fetched(catalog.resolve(build.name))
+    return _fetched(catalog.resolve(None, default=build.name, before_fallback=check_fallback))
+
+
+def _bolt_at_hand(planner: Planner) -> Build | None:
+    """A build that needs no download: one that fits or, with no budget, one that other programs crowd out."""
+    here = [build for build in map(catalog_build, catalog.BOLT_BUILDS) if build.path]
+    if fitting := next(filter(planner.fits, here), None):
+        return fitting
+    if here and planner.demands.memory is None and planner.plan(here[-1]).ram_needed <= planner.machine.ram:
+        return here[-1]
+    return None
+
+
 def _default(planner: Planner) -> Build:
     build = planner.best_bolt()
-    if build is not None and build.path is None:
-        build = _fetched(catalog.resolve(None, default=build.name))
+    if build is None or build.path is None:
+        if at_hand := _bolt_at_hand(planner):
+            if at_hand.name != catalog.DEFAULT:
+                logger.info("Using %s, which is on this machine.", at_hand.name)
+            return at_hand
+        if build is not None:
+            build = _fetch_or_fall_back(build, planner)
     if build is not None and build.name in (catalog.DEFAULT, catalog.FALLBACK):
         return build
     bolt = catalog_build(catalog.DEFAULT)

@@ -93,14 +93,16 @@ DRAFTER = HubFile(
 )
 
 
-def resolve(spec: str | None, *, default: str = DEFAULT) -> ModelFile:
+def resolve(
+    spec: str | None, *, default: str = DEFAULT, before_fallback: Callable[[], None] = lambda: None
+) -> ModelFile:
     """The whole GGUF that `spec` names, downloaded and converted if need be.
 
     `spec` is a name in the catalog, a path, or `hf:owner/repo[/file]`. Only None falls back: it means
-    `default`, or `small` after one warning.
+    `default`, or `small` after one warning. `before_fallback` may raise to prevent that download.
     """
     if spec is None:
-        model = _default(default)
+        model = _default(default, before_fallback)
     elif spec in CATALOG:
         model = ModelFile(spec, _plan(CATALOG[spec])())
     else:
@@ -116,13 +118,17 @@ def find(entry: Entry) -> Path | None:
     return next((path for path in entry.conversions if path.is_file()), None) or download.find(entry.gguf)
 
 
-def _default(name: str) -> ModelFile:
+def _default(name: str, before_fallback: Callable[[], None]) -> ModelFile:
     try:
         return ModelFile(name, _plan(CATALOG[name])())
     except (ModelUnavailableError, DiskFullError) as error:
         if isinstance(error, HubUnreachableError) and not _is_at_hand(CATALOG[FALLBACK]):
             raise
         # Planned before it is announced, so that a fallback that cannot work is one message and not two.
+        try:
+            before_fallback()
+        except InputError as refusal:
+            raise InputError(f"{error} Nor can {FALLBACK} stand in for it: {refusal}") from None
         obtain = _plan(CATALOG[FALLBACK])
         logger.warning("Using %s (SmolLM2 1.7B, a weaker model) in place of Bolt. %s", FALLBACK, error)
         return ModelFile(FALLBACK, obtain())

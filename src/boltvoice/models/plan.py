@@ -94,7 +94,7 @@ def drafter_is_faster(machine: Machine, tuning: Tuning) -> bool:
     """By measurement, and without one by what is published: faster on NVIDIA's cards, slower on a CPU."""
     if tuning.drafter_speedup is not None:
         return tuning.drafter_speedup > 1
-    return machine.gpu is not None and machine.gpu.kind == "nvidia"
+    return machine.gpu is not None and machine.gpu.kind == "nvidia" and machine.gpu.free > 0
 
 
 def _candidates(model: Footprint, machine: Machine, wishes: Wishes) -> Iterator[Plan]:
@@ -118,6 +118,8 @@ def _candidates(model: Footprint, machine: Machine, wishes: Wishes) -> Iterator[
 def _setups(model: Footprint, machine: Machine, wishes: Wishes, context: int, layers: int) -> Iterator[Setup]:
     """Each saving is added to those before it, the one that costs the least speed first."""
     tuning = wishes.tuning
+    # A CPU's flash attention is slow for a few tokens at a time. Without it, a window would save no work.
+    flash = bool(layers or model.window) or context > DEFAULT_CONTEXT
     for loading in _loadings(machine, layers, tuning):
         setup = Setup(
             context=context,
@@ -126,7 +128,7 @@ def _setups(model: Footprint, machine: Machine, wishes: Wishes, context: int, la
             whole_cache=not model.is_recurrent and (context <= DEFAULT_CONTEXT or not model.window),
             batch=tuning.batch or (_GPU_BATCH if layers else _CPU_BATCH),
             cache_type=tuning.cache_type,
-            flash_attention=tuning.flash_attention,
+            flash_attention=flash if tuning.flash_attention is None else tuning.flash_attention,
             gpu_layers=layers,
         )
         yield setup

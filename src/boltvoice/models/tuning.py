@@ -24,7 +24,7 @@ class Tuning:
     threads: Annotated[int, Field(gt=0, le=1024)] | None = None
     batch: Annotated[int, Field(ge=32, le=8192)] | None = None
     loading: Loading = "copied"
-    flash_attention: bool = True
+    flash_attention: bool | None = None
     cache_type: CacheType = "f16"
     drafter_speedup: float | None = None
     """How many times faster a turn was with the drafter."""

@@ -13,7 +13,7 @@ from boltvoice.errors import ContextOverflowError
 from boltvoice.server.refusals import Refusal
 from boltvoice.settings import limits
 
-_MOST_CHARACTERS_A_TOKEN = 32
+_MOST_CHARACTERS_A_TOKEN = 12  # Prose has about four.
 
 
 def read_json(data: bytes) -> Any:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager
 
 from boltvoice.agent.model import Model
-from boltvoice.errors import BoltvoiceError, ContextOverflowError
+from boltvoice.errors import BoltvoiceError, ContextOverflowError, InputError
 from boltvoice.server.app import create_app
 from boltvoice.server.guard import Access
 from boltvoice.server.listener import listen
@@ -63,8 +63,10 @@ async def _load_speech(service: Service) -> None:
     for name, agent in service.agents.items():
         try:
             await service.speech_for(agent)
+        except InputError:
+            raise
         except BoltvoiceError as error:
-            logger.warning("The agent %s has only text for now. %s", name, error)
+            logger.warning("The agent %s has no speech, so no page and no Realtime for now. %s", name, error)
 
 
 @contextlib.contextmanager

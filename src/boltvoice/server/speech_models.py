@@ -15,7 +15,8 @@ _T = TypeVar("_T")
 
 
 class SpeechModels:
-    def __init__(self, whisper: str = "base") -> None:
+    def __init__(self, whisper: str = "base", *, gpu: bool = True) -> None:
+        self._gpu = gpu
         self._whisper = whisper
         self._loads: dict[Hashable, asyncio.Task[Any]] = {}
 
@@ -24,12 +25,12 @@ class SpeechModels:
         return Speech(await self.recogniser(language), speaker, primary_language(language))
 
     async def recogniser(self, language: str) -> Recogniser:
-        return await self._once(load_recogniser, primary_language(language), self._whisper)
+        return await self._once(load_recogniser, primary_language(language), self._whisper, self._gpu)
 
     async def voice(self, language: str, voice: str | None) -> Voice:
         return await self._once(_warm_voice, language, voice)
 
-    async def _once(self, load: Callable[..., _T], *arguments: str | None) -> _T:
+    async def _once(self, load: Callable[..., _T], *arguments: Hashable) -> _T:
         """A load goes on if the client that asked for it leaves, and one that failed is tried again."""
         key = (load, arguments)
         task = self._loads.get(key)

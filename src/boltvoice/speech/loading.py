@@ -36,18 +36,21 @@ class Speech:
     language: str
 
 
-def load_speech(*, language: str = "en", whisper: str = "base", voice: str | Path | None = None) -> Speech:
+def load_speech(
+    *, language: str = "en", whisper: str = "base", voice: str | Path | None = None, gpu: bool = True
+) -> Speech:
     """Both models, fetched if need be and warmed up."""
     pull(language=language, whisper=whisper, voice=voice)
     chunks("Ready in 1 s.", language)  # Compiles the rules of wording now, and not during the first reply.
-    return Speech(load_recogniser(language, whisper), load_voice(language, voice), primary_language(language))
+    recogniser = load_recogniser(language, whisper, gpu)
+    return Speech(recogniser, load_voice(language, voice), primary_language(language))
 
 
-def load_recogniser(language: str = "en", whisper: str = "base") -> Recogniser:
+def load_recogniser(language: str = "en", whisper: str = "base", gpu: bool = True) -> Recogniser:
     """`whisper` is a size, such as "tiny", "base" or "small"."""
     from boltvoice.speech.whisper.recogniser import Whisper
 
-    return Whisper(whisper, primary_language(language))
+    return Whisper(whisper, primary_language(language), gpu=gpu)
 
 
 def load_voice(language: str = "en", voice: str | Path | None = None) -> Voice:

@@ -17,6 +17,7 @@ def onnx_session(model: Path, threads: int) -> Any:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
+    onnxruntime.set_seed(0)  # A voice varies its delivery at random. With a seed, a run can be repeated.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1

@@ -28,8 +28,8 @@ async def realtime(socket: WebSocket, service: Served, model: str = "") -> None:
         try:
             stack.enter_context(service.sockets.place())
             agent = _agent_called(model, service)
-            speech = await service.speech_for(agent)
             steering = Settings().steering(agent, service.model.max_tokens)
+            speech = await service.speech_for(agent)
             conversation = SteeredConversation(steering, service.model.engine)
         except BoltvoiceError as error:
             await socket.send_denial_response(as_refusal(error).response)
@@ -44,7 +44,7 @@ async def realtime(socket: WebSocket, service: Served, model: str = "") -> None:
 def _agent_called(name: str, service: Service) -> Agent:
     """Frameworks send the name of one of OpenAI's models unless told otherwise. That is the first agent."""
     if service.names_the_model(name):
-        return Agent("")
+        return Agent("", language=service.default_agent.language, voice=service.default_agent.voice)
     return service.agents.get(name, service.default_agent)
 
 

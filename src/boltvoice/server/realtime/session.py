@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from boltvoice.agent.conventions import cut
 from boltvoice.agent.definition import Agent
 from boltvoice.chat.messages import ToolCall
 from boltvoice.chat.wire import message_from_wire
@@ -151,6 +152,7 @@ class Session:
                 if not self._items.has("function_call", new.call_id):
                     advice = "Use the call_id of a function_call item."
                     raise Refusal(400, "invalid_tool_call_id", f"There is no call {new.call_id!r}. {advice}")
+                new.output = cut(new.output, limits().tool_result_bytes)  # The item is echoed twice.
                 await self._conversation.supply(new.call_id, new.output)
         item = Item(new.id, new.model_dump(exclude={"id"}, exclude_none=True))
         self._items.add(item, len(followers))

@@ -42,6 +42,7 @@ class Whisper:
         *,
         short_window: bool = True,
         threads: int | None = None,
+        gpu: bool = True,
     ) -> None:
         self._short_window = short_window
         folder = model_folder(size, "onnx")
@@ -50,7 +51,8 @@ class Whisper:
             self._tokenizer.encode_special_tokens = True  # Names in the vocabulary stay text.
             self._task = self._task_tokens(language)
             trial = Request(np.zeros(RATE, dtype=np.float32), self._task, max_tokens=2, short_window=True)
-            self._network = _working_gpu(size, trial) or CpuNetwork(folder, threads or default_threads())
+            on_gpu = _working_gpu(size, trial) if gpu else None
+            self._network = on_gpu or CpuNetwork(folder, threads or default_threads())
             self._network.decode(trial)
         except BoltvoiceError:
             raise
