@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 from hypothesis import settings
 
@@ -84,3 +86,15 @@ def chat_server(monkeypatch):
     monkeypatch.delenv("BOLTVOICE_REMOTE_API_KEY", raising=False)
     with ChatServer() as server:
         yield server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def steady_voice():
+    """Piper varies its delivery at random. Without that, Whisper hears the same words on every run."""
+    from boltvoice.speech import piper
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            piper, "SynthesisConfig", partial(piper.SynthesisConfig, noise_scale=0, noise_w_scale=0)
+        )
+        yield

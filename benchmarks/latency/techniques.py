@@ -2,12 +2,12 @@
 
 import contextlib
 from dataclasses import replace
+from statistics import mean
 
 from boltvoice.speech.whisper.recogniser import Whisper
 from boltvoice.voice.session import FastPath
 from latency.agents import CONFERENCE, SHOP
 from latency.stage import put, restart
-from latency.summary import percentile
 
 
 @contextlib.asynccontextmanager
@@ -26,11 +26,12 @@ async def _equal_priority(engine):
 
 
 async def measure_techniques(side, clips, replies, tool_clip):
-    """Median waits in milliseconds. Each row is to be read against the "all on" above it."""
+    """Mean waits in milliseconds. Each row is to be read against the "all on" above it."""
 
     async def wait(agent, clips, outputs=None, **options):
         await side.begin(agent, **options)
-        return percentile((await put([side], clips, outputs, whole=False))[side.name], "wait_ms", 50)
+        turns = (await put([side], clips, outputs, whole=False))[side.name]
+        return round(mean(turn["wait_ms"] for turn in turns), 1)
 
     full_window = replace(side.speech, recogniser=Whisper(short_window=False))
     switches = {

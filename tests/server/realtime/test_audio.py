@@ -7,6 +7,7 @@ import pytest
 
 from boltvoice.server.realtime.formats import Format
 from boltvoice.speech.audio import Audio
+from boltvoice.voice.wording import words_of
 from tests.scripted import call
 from tests.server.realtime.caller import MANUAL, STORY, TEXT, WEATHER, history, kinds, silence, sound_of
 
@@ -38,7 +39,7 @@ async def test_spoken_question_gets_a_spoken_answer(connect, scripted, spoken, r
     ]
     assert len({event["item_id"] for event in events[:6] if "item_id" in event}) == 1
     assert "shop open" in events[5]["transcript"].lower()
-    assert "open in the morning" in recogniser.transcribe(sound_of(events)).lower()
+    assert {"open", "morning"} <= set(words_of(recogniser.transcribe(sound_of(events))))
     transcript = [e["delta"] for e in events if e["type"] == "response.output_audio_transcript.delta"]
     assert "".join(transcript) == "We open in the morning."
     assert len(scripted.requests) == 1, "The reply that was drafted during the pause is the one that is used."

@@ -37,7 +37,10 @@ async def test_framework_talks_calls_a_tool_and_interrupts(script, serve, script
     server = await serve(api_key="secret")
     await server.service.speech_for(server.service.default_agent)
     scripted.otherwise = forecaster
-    for name, text in [("question", "What is the weather today?"), ("interruption", "That is enough for now.")]:
+    for name, text in [
+        ("question", "What is the weather today?"),
+        ("interruption", "That is enough for now."),
+    ]:
         (tmp_path / f"{name}.pcm").write_bytes(spoken(text).resampled(RATE).to_pcm16())
 
     pipes = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.PIPE}
