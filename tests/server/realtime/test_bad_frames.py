@@ -118,7 +118,7 @@ async def test_client_that_never_reads_is_let_go(serve, connect):
     caller = await connect(server=server)
     await caller.add({"type": "function_call", "call_id": "c", "name": "f", "arguments": "{}"})
     large = await caller.output("c", "x" * 500_000)
-    for _ in range(200):
+    for _ in range(1200):
         await caller.send("conversation.item.retrieve", item_id=large["item"]["id"])
     while server.service.sockets.taken:
         await asyncio.sleep(0.01)

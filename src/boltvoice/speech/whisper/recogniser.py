@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -81,6 +82,8 @@ class Whisper:
         went_wrong = (
             loop_start(decoded.tokens) or count >= request.max_tokens or _too_few(count, request.samples)
         )
+        if decoded.short_window and _stutters(decoded.tokens):
+            went_wrong = True
         if went_wrong and (decoded.short_window or request.prompt != self._task):
             logger.debug("Whisper lost its way. Decoding again on the full window.")
             decoded = self._network.decode(replace(request, prompt=self._task, short_window=False))
@@ -130,6 +133,11 @@ def _working_gpu(size: str, trial: Request) -> Network | None:
         logger.warning("Whisper runs on the CPU, because it failed on the GPU: %s", error)
         return None
     return network
+
+
+def _stutters(tokens: Sequence[int]) -> bool:
+    """A short loop that ended by itself. People say "no, no, no" too, so it is checked but never cut."""
+    return any(len(list(run)) >= 3 for _, run in groupby(tokens))
 
 
 def _too_few(tokens: int, samples: Samples) -> bool:
