@@ -1,12 +1,13 @@
 """Whether a conversation slows down or grows: the last hundred of 1,000 turns beside the second hundred.
 
-python benchmarks/long_conversation.py [--model tiny] [--turns 1000] [--context 2048]
+python benchmarks/long_conversation.py [--model tiny] [--turns 1000] [--context 1024]
 """
 
 import argparse
 import asyncio
 import itertools
 import json
+import sys
 import time
 from dataclasses import replace
 from statistics import mean, median
@@ -39,13 +40,13 @@ async def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", default="tiny")
     parser.add_argument("--turns", type=int, default=1000)
-    parser.add_argument("--context", type=int, default=2048)
+    parser.add_argument("--context", type=int, default=1024)
     options = parser.parse_args()
 
     # A booking would only add its ten seconds of sleep.
     agent = replace(shop.agent, tools=[shop.check_stock, shop.get_price], reset_after=None)
     times, memory, lengths, intact = [], [], [], 0
-    async with boltvoice.load(options.model, context=options.context, max_tokens=12) as model:
+    async with boltvoice.load(options.model, context=options.context, max_tokens=4) as model:
         model.engine = engine = Watched(model.engine)
         conversation = model.conversation(agent)
         await conversation.warm()
@@ -55,6 +56,8 @@ async def main():
             await conversation.send(question)
             times.append(1000 * (time.perf_counter() - started))
             memory.append(resident_megabytes())
+            if number % 100 == 99:
+                print(f"{number + 1} turns in {sum(times) / 1000:.0f} s", file=sys.stderr)
             lengths.append(len(conversation.messages))
             shown = spell(engine.dialect.render(engine.prompt).segments)
             needed = (agent.instructions, *(tool.name for tool in agent.tools), f"queue: {number // 250}")
