@@ -1,0 +1,1 @@
+"""Scenarios, suites, the runner and its reports."""

@@ -1,0 +1,97 @@
+"""One playing of one case: the model under test, in one mode, with a record of all that it was asked."""
+
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from typing import Any
+
+from boltvoice.agent.definition import Agent
+from boltvoice.agent.model import Model
+from boltvoice.chat.messages import Message, Prompt
+from boltvoice.chat.output import Finished, Output, Thought, Usage
+from boltvoice.engine.protocol import Engine, Request
+from boltvoice.tasks.asking import ask
+from boltvoice.tasks.judge import Judge
+from boltvoice.tasks.task import Reply
+
+
+@dataclass(frozen=True, slots=True)
+class Mode:
+    thinking: bool
+    conversational: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    prompt: Prompt
+    reply: Reply
+    usage: Usage
+    first_token_ms: float | None
+    """Until the first word or call. A thought is part of the wait."""
+
+
+class Trial:
+    def __init__(
+        self, engine: Engine, mode: Mode, *, seed: int, max_tokens: int, judge: Judge | None = None
+    ) -> None:
+        self.mode = mode
+        self.judge = judge
+        self._engine = _Recorded(engine, seed)
+        self._max_tokens = max_tokens
+
+    @property
+    def exchanges(self) -> list[Exchange]:
+        return self._engine.exchanges
+
+    @property
+    def transcript(self) -> tuple[Message, ...]:
+        """The conversation as the model last saw it, and its answer."""
+        return tuple(m for last in self.exchanges[-1:] for m in (*last.prompt.messages, last.reply.message))
+
+    def count(self, prompt: Prompt) -> int:
+        return self._engine.count(self._in_mode(prompt))
+
+    async def ask(self, prompt: Prompt, **options: Any) -> Reply:
+        """The reply to `prompt` in this trial's mode. `options` are fields of `Request`."""
+        request = Request(self._in_mode(prompt), max_tokens=self._max_tokens, keep_prefix=False)
+        return await ask(self._engine, replace(request, **options))
+
+    def model(self) -> Model:
+        """For cases that hold a whole `Conversation`. Closing it leaves the engine running."""
+        return Model(self._engine, self._max_tokens)
+
+    def agent(self, agent: Agent) -> Agent:
+        return replace(agent, thinking=self.mode.thinking, conversational=self.mode.conversational)
+
+    def _in_mode(self, prompt: Prompt) -> Prompt:
+        return replace(prompt, thinking=self.mode.thinking, conversational=self.mode.conversational)
+
+
+class _Recorded:
+    """An engine that is seeded, and that keeps every finished exchange."""
+
+    def __init__(self, engine: Engine, seed: int) -> None:
+        self.name, self.context, self.can_think = engine.name, engine.context, engine.can_think
+        self.metered, self.count = engine.metered, engine.count
+        self.exchanges: list[Exchange] = []
+        self._engine = engine
+        self._seed = seed
+
+    async def generate(self, request: Request) -> AsyncGenerator[Output, None]:
+        started, waited = time.perf_counter(), None
+        events: list[Output] = []
+        async with aclosing(self._engine.generate(replace(request, seed=self._seed))) as output:
+            async for event in output:
+                events.append(event)
+                if isinstance(event, Finished):
+                    self.exchanges.append(Exchange(request.prompt, Reply.of(events), event.usage, waited))
+                elif waited is None and not isinstance(event, Thought):
+                    waited = 1000 * (time.perf_counter() - started)
+                yield event
+
+    async def read_ahead(self, request: Request) -> None:
+        """Nothing is read ahead, so that every wait counts the reading."""
+
+    async def aclose(self) -> None:
+        """The runner owns the engine."""

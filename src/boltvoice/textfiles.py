@@ -1,0 +1,54 @@
+"""Reading text files as people save them: any byte-order mark, UTF-16, and any kind of line ending."""
+
+import codecs
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from boltvoice.errors import InputError
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),  # It begins with UTF-16's mark, so it is tried first.
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def read_text(path: Path) -> str:
+    """The file's text, with every line ending in a line feed."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    try:
+        text = data.decode(_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from error
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_jsonl(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The object on each line that is not blank, with the number of its line."""
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        # Files that were joined end to end have a byte-order mark at each seam.
+        if not (line := line.strip().removeprefix("\ufeff")):
+            continue
+        try:
+            row = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path}, line {number}: this is not JSON. Put one object on a line.") from error
+        if not isinstance(row, dict):
+            raise InputError(f"{path}, line {number}: this is not a JSON object. Put one object on a line.")
+        yield number, row
+
+
+def _encoding(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    if b"\0" in data[:2]:  # UTF-16 with no mark: the first character of these formats is ASCII.
+        return "utf-16-be" if data[0] == 0 else "utf-16-le"
+    return "utf-8-sig"

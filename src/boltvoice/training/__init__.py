@@ -1,0 +1,1 @@
+"""Post-training, calibration and the drafter: the only package that imports torch."""
