@@ -34,13 +34,33 @@ def progress(action: str, total_bytes: int) -> Iterator[Callable[[int], None]]:
         yield lambda done: bar.update(task, completed=done)
 
 
-def _lines(total_bytes: int) -> Callable[[int], None]:
+@contextmanager
+def counting(action: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Like `progress`, for work that is counted in pieces, such as replies or steps."""
+    if not total or not logger.isEnabledFor(logging.INFO):
+        yield lambda done: None
+        return
+    logger.info("%s", action)
+    if sys.stderr is None or not sys.stderr.isatty():
+        yield _lines(total)
+        return
+
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(action, total=total)
+        yield lambda done: bar.update(task, completed=done)
+
+
+def _lines(total: int) -> Callable[[int], None]:
     shown = time.monotonic()
 
     def show(done: int) -> None:
         nonlocal shown
         if time.monotonic() - shown >= _SECONDS_BETWEEN_LINES:
             shown = time.monotonic()
-            logger.info("  %d%%", 100 * done // total_bytes)
+            logger.info("  %d%%", 100 * done // total)
 
     return show
