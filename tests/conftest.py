@@ -46,6 +46,14 @@ def quick_twin(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def miniature_gemma(tmp_path_factory):
+    """A Hugging Face folder with a very small Gemma 4 text model. Its weights are random. Only read it."""
+    from tests.miniature import write_miniature_gemma
+
+    return write_miniature_gemma(tmp_path_factory.mktemp("miniature") / "gemma")
+
+
+@pytest.fixture(scope="session")
 def twin_home(tmp_path_factory):
     return tmp_path_factory.mktemp("twin-home")
 

@@ -22,6 +22,7 @@ from boltvoice.models.stores import find_elsewhere
 logger = logging.getLogger(__name__)
 
 _RETRY_PAUSES_SECONDS = (0.5, 2.0, 5.0)
+_KEPT = ".keep"
 
 
 def fetch(
@@ -85,9 +86,16 @@ def fetched(repo: str, pattern: str) -> list[str]:
     return sorted(name for name in names if find(HubFile(repo, name)))
 
 
+def keep(repo: str) -> None:
+    """Stop `discard` from deleting a repository's files: they are wanted for more than a conversion."""
+    with suppress(OSError):  # Nothing is discarded from a cache that cannot be written either.
+        repo_folder(repo).mkdir(parents=True, exist_ok=True)
+        (repo_folder(repo) / _KEPT).touch()
+
+
 def discard(path: Path) -> None:
-    """Delete a fetched file that is no longer needed, unless it belongs to another program."""
-    if path.is_relative_to(settings.models_dir()):
+    """Delete a fetched file that is no longer needed, unless it is kept or belongs to another program."""
+    if path.is_relative_to(settings.models_dir()) and not path.with_name(_KEPT).exists():
         with suppress(OSError):
             path.unlink()
             path.parent.rmdir()

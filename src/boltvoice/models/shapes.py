@@ -74,14 +74,14 @@ def model_tensors(shapes: Shapes) -> list[Tensor]:
         "per_layer_model_proj": Type.BF16,
     }
     tensors = []
-    for stem, shape in _named_shapes(shapes):
+    for stem, shape in named_shapes(shapes):
         name = f"{stem}.weight"
         kind = own_types.get(stem) or tensor_type(name, shape, shapes.layers, "Q4_K_M")
         tensors.append(Tensor(name, shape, fit_to_rows(kind, shape)))
     return tensors
 
 
-def _named_shapes(shapes: Shapes) -> Iterator[tuple[str, tuple[int, ...]]]:
+def named_shapes(shapes: Shapes) -> Iterator[tuple[str, tuple[int, ...]]]:
     width, per_layer = shapes.width, shapes.per_layer_width
     yield "token_embd", (width, shapes.vocabulary)
     yield "per_layer_token_embd", (per_layer * shapes.layers, shapes.vocabulary)

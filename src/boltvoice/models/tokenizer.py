@@ -15,6 +15,7 @@ from boltvoice.errors import InputError
 from boltvoice.models.bpe import Positions, merge
 from boltvoice.models.header import Strings, read_header
 from boltvoice.models.spelling import GemmaSpelling, SmolLMSpelling, Spelling
+from boltvoice.models.vocabulary import read_vocabulary
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _WORD_CACHE_BYTES = 2_000_000
@@ -53,6 +54,11 @@ class Tokenizer:
     @classmethod
     def from_gguf(cls, path: Path) -> Self:
         return cls(read_header(path).metadata)
+
+    @classmethod
+    def from_folder(cls, folder: Path) -> Self:
+        """From a Hugging Face folder. It gives the same ids as the folder's conversion to GGUF does."""
+        return cls(read_vocabulary(folder))
 
     def __len__(self) -> int:
         return len(self._tokens)

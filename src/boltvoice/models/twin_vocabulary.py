@@ -24,7 +24,7 @@ _CONTROL = {
     105: "<|turn>",
     106: "<turn|>",
 }
-_USER_DEFINED = {
+USER_DEFINED = {
     48: "<|tool_call>",
     49: "<tool_call|>",
     50: "<|tool_response>",
@@ -45,11 +45,11 @@ def copied_vocabulary(path: Path) -> dict[str, Any]:
 
 def synthetic_vocabulary(size: int) -> dict[str, Any]:
     """Bolt's control tokens at Bolt's ids, a token for every byte, and then short runs of letters."""
-    marked = _CONTROL | _USER_DEFINED
+    marked = _CONTROL | USER_DEFINED
     tokens = [marked.get(index, f"<unused{index}>") for index in range(max(marked) + 1)]
     types = np.full(size, TokenType.NORMAL, np.int32)
     types[list(_CONTROL)] = TokenType.CONTROL
-    types[list(_USER_DEFINED)] = TokenType.USER_DEFINED
+    types[list(USER_DEFINED)] = TokenType.USER_DEFINED
     types[len(tokens) : len(tokens) + 256] = TokenType.BYTE
     tokens += [f"<0x{byte:02X}>" for byte in range(256)]
     tokens += ["\n", SPACE, *string.ascii_letters, *string.digits, *string.punctuation]
