@@ -1,0 +1,129 @@
+"""A publisher's files: found under `--data`, or downloaded once from a pinned commit, and read row by row."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Annotated, TypeVar
+
+import httpx
+import pydantic
+
+from boltvoice import settings
+from boltvoice.errors import BoltvoiceError, InputError
+from boltvoice.models.files import build_once
+from boltvoice.textfiles import read_jsonl
+
+_GITHUB = "https://raw.githubusercontent.com"
+_LARGEST_BYTES = 20_000_000
+_TIMEOUT = httpx.Timeout(30, connect=5)
+
+Text = Annotated[str, pydantic.StringConstraints(pattern=r"\S")]
+
+
+class Row(pydantic.BaseModel, frozen=True, coerce_numbers_to_str=True):
+    id: Text
+
+
+RowT = TypeVar("RowT", bound=Row)
+
+
+@dataclass(frozen=True, slots=True)
+class Publication:
+    """Files of one folder of a GitHub repository, whose licence lets anyone download them."""
+
+    repo: str
+    commit: str
+    folder: str
+    sha256: Mapping[str, str]
+    """By each file's path in the folder."""
+
+    def download(self) -> Path:
+        """The folder in the cache that holds every file, fetching those that it lacks."""
+        cached = settings.cache_dir() / "data" / f"{self.repo.replace('/', '--')}@{self.commit[:12]}"
+        for name in self.sha256:
+            self._keep(name, cached / name)
+        return cached
+
+    def only_file(self, data: Path | None) -> Path:
+        """For a publication of one file. `data` is its folder, the file itself, or None to download it."""
+        (name,) = self.sha256
+        if data and data.is_file():
+            return data
+        if found := find(data or self.download(), name):
+            return found
+        raise InputError(f"{data} has no {name}. Give --data the folder that holds it, or leave --data out.")
+
+    def _keep(self, name: str, target: Path) -> None:
+        def write(path: Path) -> None:
+            path.write_bytes(self._fetch(name))
+
+        if target.exists() and not self._is_intact(name, target.read_bytes()):
+            target.unlink(missing_ok=True)
+        build_once(target, write)
+
+    def _fetch(self, name: str) -> bytes:
+        host = os.environ.get("BOLTVOICE_GITHUB_MIRROR", "").strip().rstrip("/") or _GITHUB
+        address = f"{host}/{self.repo}/{self.commit}/{self.folder}/{name}"
+        advice = f"Check the network, or get {self.repo} from GitHub and give --data its files' folder."
+        content = bytearray()
+        try:
+            with httpx.stream("GET", address, timeout=_TIMEOUT, follow_redirects=True) as response:
+                if not response.is_success:
+                    raise BoltvoiceError(f"{address} answered with status {response.status_code}. {advice}")
+                for chunk in response.iter_bytes():
+                    content += chunk
+                    if len(content) > _LARGEST_BYTES:
+                        break
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise BoltvoiceError(f"{address} could not be downloaded ({error}). {advice}") from error
+        if not self._is_intact(name, bytes(content)):
+            raise BoltvoiceError(f"{address} is not the published file, so it was not kept. {advice}")
+        return bytes(content)
+
+    def _is_intact(self, name: str, content: bytes) -> bool:
+        return hashlib.sha256(content).hexdigest() == self.sha256[name]
+
+
+def find(folder: Path, name: str) -> Path | None:
+    """The file at the relative path `name`, in any letter case and as either `.json` or `.jsonl`."""
+    first, *rest = PurePosixPath(name).parts
+    wanted = first.lower().removesuffix(".jsonl").removesuffix(".json")
+    spellings = [wanted] if rest else [f"{wanted}.json", f"{wanted}.jsonl"]
+    try:
+        matches = sorted(path for path in folder.iterdir() if path.name.lower() in spellings)
+    except OSError as error:
+        raise InputError(f"{folder} cannot be read as a folder: {error.strerror}. Check --data.") from error
+    if not matches:
+        return None
+    found = next((path for path in matches if path.name == first), matches[0])
+    return find(found, "/".join(rest)) if rest else found
+
+
+def read_rows(path: Path, model: type[RowT]) -> dict[str, tuple[int, RowT]]:
+    """Each row and the number of its line, by its id. Raises `InputError`, naming the file and line."""
+    rows: dict[str, tuple[int, RowT]] = {}
+    for line, fields in read_jsonl(path):
+        try:
+            row = model.model_validate(fields)
+        except pydantic.ValidationError as error:
+            raise InputError(f"{path}, line {line}: {_described(error)}") from None
+        if row.id in rows:
+            raise InputError(
+                f"{path}, line {line}: {row.id!r:.60} is also on line {rows[row.id][0]}. Remove one of them."
+            )
+        rows[row.id] = line, row
+    if not rows:
+        raise InputError(f"{path} has no rows. Use the publisher's file.")
+    return rows
+
+
+def _described(error: pydantic.ValidationError) -> str:
+    first = error.errors()[0]
+    if isinstance(cause := first.get("ctx", {}).get("error"), InputError):
+        return str(cause)
+    field = ".".join(map(str, first["loc"]))
+    problems = {"missing": "is missing", "string_pattern_mismatch": "is empty"}
+    problem = problems.get(first["type"], f"is wrong: {first['msg']}")
+    return f"{field!r:.100} {problem}. Compare the row with the publisher's file."
