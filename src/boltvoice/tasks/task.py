@@ -44,7 +44,7 @@ class Reply:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """Evaluation counts `passed` alone. `credit`, from 0 to 1, lets training tell a near miss from a far one."""
+    """Evaluation counts `passed` alone. `credit`, from 0 to 1, tells training a near miss from a far one."""
 
     passed: bool
     credit: float
@@ -70,3 +70,5 @@ class Task:
     """What it tests within its family, such as `call` or `no_call`."""
     prompt: Prompt
     verify: Verifier
+    principle: str | None = None
+    """If set, no rule can score the reply: a judge ranks replies by this, and `verify` only screens them."""

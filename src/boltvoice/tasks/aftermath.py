@@ -1,0 +1,56 @@
+"""Turns that follow a call: telling its result, waiting for it, and passing on a late update."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+
+from boltvoice.chat.messages import TOOL_UPDATE, Message, Prompt, ToolCall
+from boltvoice.tasks.checks import Check, at_least, at_most, avoids, in_words, matches, mentions
+from boltvoice.tasks.task import Verifier
+from boltvoice.tasks.wording import Draw
+
+BRIEF = at_most(40)
+BAD_NEWS = (
+    r"\b(sorry|afraid|unfortunately|unable|cannot|(can|could|did|do|was)(n?'t| not)|fail(ed|ure)|"
+    r"not (able|possible|available|something))\b"
+)
+UNDER_WAY = (
+    r"\b(working on|in progress|under ?way|pending|processing|a moment|one moment|hold on|"
+    r"let you know|shortly|i'm on it|(have|'ve) started)\b"
+)
+_DONE = r"\b(done|completed?|confirmed|finished|successful(ly)?|all set|(has|have) been|it is \d+)\b"
+
+NO_BAD_NEWS = avoids(BAD_NEWS, "It should not refuse or apologise.")
+NOT_WAITING = avoids(UNDER_WAY, "It should not say that work is under way.")
+NOT_DONE = avoids(_DONE, "It should not claim that the work is done.")
+SPEAKABLE = avoids(r"[{}<>_]", "It should not read out markup.")
+
+
+def after_call(kind: str, asked: Prompt, call: ToolCall, draw: Draw, unit: str) -> tuple[Prompt, Verifier]:
+    """The turn of that `kind` after `asked` led to `call`. A `result` is a number of `unit`.
+
+    The other kinds are for a background tool: `pending`, then a good `update` or a `failure`.
+    """
+    task = {"task_id": f"task_{draw.random.randint(1, 9)}"}
+    number = draw.value("number")
+    answer = {unit: number} if kind == "result" else {"status": "pending", **task}
+    messages = [
+        Message("assistant", tool_calls=(call,)),
+        Message("tool", _compact(answer), tool_call_id=call.id),
+    ]
+    checks: list[Check] = [mentions(str(number)), NO_BAD_NEWS, NOT_WAITING]
+    if kind == "pending":
+        checks = [matches(UNDER_WAY, "It should say that the work is under way."), NOT_DONE, NO_BAD_NEWS]
+    elif kind != "result":
+        outcome = {"result": draw.say("updates.done", number=number)}
+        if kind == "failure":
+            outcome = {"error": draw.say("updates.failed")}
+            checks = [matches(BAD_NEWS, "It should say that the work failed."), NOT_DONE, NOT_WAITING]
+        update = f"{TOOL_UPDATE} {_compact({**task, 'tool': call.name, **outcome})}"
+        messages += Message("assistant", draw.say("updates.waiting")), Message("user", update)
+    prompt = replace(asked, messages=(*asked.messages, *messages))
+    return prompt, in_words(prompt, *checks, at_least(3), BRIEF, SPEAKABLE)
+
+
+def _compact(data: Mapping[str, object]) -> str:
+    return json.dumps(data, ensure_ascii=False, separators=(",", ":"))

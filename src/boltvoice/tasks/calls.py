@@ -1,0 +1,98 @@
+"""Comparing the calls that a model made with those that were expected."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from boltvoice.chat.messages import ToolCall
+from boltvoice.tasks.checks import NEAR_MISS, share, words
+from boltvoice.tasks.task import PASSED, Reply, Verdict, Verifier, failed
+
+SameText = Callable[[str, str], bool]
+
+_FLOAT_TOLERANCE = 1e-6
+# Of a near miss's credit: for any attempt, for the right tool, and the rest for its arguments.
+_ATTEMPT, _RIGHT_TOOL = 0.3, 0.2
+
+
+def same_words(expected: str, actual: str) -> bool:
+    """Equal but for case, spacing and punctuation, none of which can be heard."""
+    return (words(expected) or expected) == (words(actual) or actual)
+
+
+def overlapping_words(expected: str, actual: str) -> bool:
+    """NeMo Gym's rule. One word must be exact. Longer texts share a tenth of their words added together."""
+    first, second = expected.lower().split(), actual.lower().split()
+    if min(len(first), len(second)) < 2:
+        return expected == actual
+    return len(set(first) & set(second)) / (len(first) + len(second)) >= 0.1
+
+
+def same_value(expected: object, actual: object, same_text: SameText = same_words) -> bool:
+    """The same types, keys and lengths throughout. `2.0` is `2`, but neither `"2"` nor `true` is a number."""
+    match expected, actual:
+        case (bool(), _) | (_, bool()):
+            return expected is actual
+        case int() as left, int() as right:
+            return left == right
+        case (int() | float() as left, int() | float() as right):
+            return left - _FLOAT_TOLERANCE <= right <= left + _FLOAT_TOLERANCE
+        case str() as text, str() as other_text:
+            return same_text(text, other_text)
+        case list() as items, list() as others:
+            pairs = zip(items, others, strict=False)
+            return len(items) == len(others) and all(same_value(*pair, same_text) for pair in pairs)
+        case Mapping() as fields, Mapping() as found:
+            same = (same_value(value, found[key], same_text) for key, value in fields.items())
+            return fields.keys() == found.keys() and all(same)
+    return expected is None and actual is None
+
+
+def in_calls(*expected: ToolCall, same_text: SameText = same_words) -> Verifier:
+    """A verifier that wants these calls, in any order, and no other."""
+    wanted = " and ".join(f"{call.name}({dict(call.arguments)})" for call in expected)
+
+    def same(first: ToolCall, second: ToolCall) -> bool:
+        return first.name == second.name and same_value(first.arguments, second.arguments, same_text)
+
+    def verify(reply: Reply) -> Verdict:
+        if not reply.tried_to_call:
+            return failed(f"It made no call. Expected {wanted}.")
+        if len(reply.calls) + len(reply.malformed) > len(expected):
+            return failed(f"It made too many calls. Expected only {wanted}.")
+        if _matched(expected, reply.calls, same) == len(expected) and not reply.cut_off:
+            return PASSED
+        nearness = share(
+            max((_nearness(call, made, same_text) for made in reply.calls), default=0) for call in expected
+        )
+        fault = "It did not stop." if reply.cut_off else "A call was unreadable." if reply.malformed else ""
+        return failed(f"{fault} Expected {wanted}.".strip(), NEAR_MISS * (_ATTEMPT + nearness))
+
+    return verify
+
+
+def _nearness(expected: ToolCall, made: ToolCall, same_text: SameText) -> float:
+    if expected.name != made.name:
+        return 0.0
+    wanted, given = expected.arguments, made.arguments
+    right = [
+        key in wanted and key in given and (0.25 + 0.75 * same_value(wanted[key], given[key], same_text))
+        for key in {*wanted, *given}
+    ]
+    return _RIGHT_TOOL + (1 - _ATTEMPT - _RIGHT_TOOL) * share(right or [1])
+
+
+def _matched(
+    expected: Sequence[ToolCall], made: Sequence[ToolCall], same: Callable[[ToolCall, ToolCall], bool]
+) -> int:
+    """The size of the largest pairing. With a loose rule for text, taking the first fit can miss it."""
+    holder: dict[int, ToolCall] = {}
+
+    def place(call: ToolCall, tried: set[int]) -> bool:
+        for index, candidate in enumerate(made):
+            if index not in tried and same(call, candidate):
+                tried.add(index)
+                if index not in holder or place(holder[index], tried):
+                    holder[index] = call
+                    return True
+        return False
+
+    return sum(place(call, set()) for call in expected)

@@ -1,0 +1,31 @@
+"""Loading a Hugging Face folder into torch."""
+
+from pathlib import Path
+
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedModel
+
+from boltvoice.errors import InputError
+
+# Where a checkpoint that also sees and hears keeps its text model.
+_TEXT_MODEL = {r"^model\.language_model\.": "model."}
+
+
+def load_model(folder: Path, dtype: torch.dtype) -> PreTrainedModel:
+    """The text model with its head. Towers for images and sound are left on disk."""
+    try:
+        config = AutoConfig.from_pretrained(folder)
+        text = config.get_text_config()
+        model: PreTrainedModel
+        model, report = AutoModelForCausalLM.from_pretrained(
+            folder,
+            config=text,
+            dtype=dtype,
+            key_mapping=None if text is config else _TEXT_MODEL,
+            output_loading_info=True,
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(f"The model in {folder} cannot be loaded: {error}") from error
+    if missing := sorted(report["missing_keys"]):  # transformers would fill them with random numbers.
+        raise InputError(f"The model in {folder} lacks {missing[0]}. Download it again.")
+    return model
