@@ -2,7 +2,6 @@
 
 import json
 from functools import cached_property, partial
-from statistics import fmean
 from typing import Any, Self
 
 import pydantic
@@ -53,10 +52,10 @@ def score(question: Question, reply: Reply) -> Outcome:
     ]
     broken = "; ".join(str(one) for one, kept in zip(instructions, strict, strict=True) if not kept)
     cut_off = " The token limit cut the reply off." if reply.cut_off else ""
-    measures = {
+    measures: dict[str, float | list[float]] = {
         "loose": float(all(loose)),
-        "instruction_strict": fmean(strict),
-        "instruction_loose": fmean(loose),
+        "instruction_strict": list(map(float, strict)),
+        "instruction_loose": list(map(float, loose)),
     }
     return Outcome(float(all(strict)), broken and f"Not followed: {broken}.{cut_off}", measures)
 
