@@ -4,7 +4,8 @@ import json
 import threading
 from collections import deque
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
 
 
 @dataclass
@@ -28,11 +29,21 @@ def refused(status, message="no", **headers):
     return Answer(json.dumps({"error": {"message": message}}).encode(), status, named)
 
 
-class ChatServer(ThreadingHTTPServer):
+class LoopbackServer(ThreadingTCPServer):
+    """Not `ThreadingHTTPServer`, which looks its own name up: on macOS that can take half a minute."""
+
+    daemon_threads = True
+
+    def __init__(self, handler):
+        super().__init__(("127.0.0.1", 0), handler)
+        self.server_port = self.server_address[1]
+
+
+class ChatServer(LoopbackServer):
     """Serves `routes` as JSON, and plays `answers` to chat requests, which it keeps in `requests`."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.routes = {"/v1/models": {"data": [{"id": "bolt-e4b", "owned_by": "someone"}]}}
         self.answers = deque()

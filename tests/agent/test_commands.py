@@ -63,6 +63,13 @@ async def test_failure_reaches_the_model_with_its_reason(run):
     assert outcome.status == "error" and "status 1. no such part" in outcome.result["error"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252"])
+async def test_output_is_utf_8_or_else_in_the_systems_code_page(run, monkeypatch, encoding):
+    monkeypatch.setattr("locale.getencoding", lambda: "cp1252")
+    tool = python(f"import sys; sys.stdout.buffer.write({'Café'.encode(encoding)})")
+    assert (await run(tool)).result == "Café"
+
+
 async def test_endless_output_is_not_kept(run, monkeypatch):
     monkeypatch.setenv("BOLTVOICE_MAX_TOOL_RESULT_BYTES", "100")
     assert len((await run(python("print('x' * 20_000_000)"))).result) < 100_000

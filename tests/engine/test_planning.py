@@ -114,7 +114,7 @@ async def test_drafter_of_the_twin_drafts_and_changes_no_word(quick_twin, tmp_pa
 async def test_budget_reaches_the_plan_from_the_public_api(quick_twin):
     with pytest.raises(InputError, match="with speech"):
         await boltvoice.load(quick_twin, memory="250MB", whisper="base").__aenter__()
-    async with boltvoice.load(quick_twin, memory="250MB") as model:
+    async with boltvoice.load(quick_twin, memory="250MB", vram=0) as model:
         assert psutil.Process(model.engine.server.pid).memory_info().rss < 250 * 10**6
 
 

@@ -72,11 +72,11 @@ async def test_cpu_without_the_instructions_gets_a_plain_message(quick_twin, tmp
         await start_engine(str(quick_twin), llama_server=script(tmp_path, f"kill -{signal.SIGILL:d} $$"))
 
 
-@posix_only
+@pytest.mark.skipif(sys.platform != "linux", reason="uses a shell script, and a Mac's wheel has a GPU")
 async def test_gpu_that_the_wheel_cannot_use_gets_the_install_command(
     quick_twin, tmp_path, monkeypatch, caplog
 ):
-    script(tmp_path, "echo GPU 0: A card").rename(tmp_path / "nvidia-smi")
+    script(tmp_path, "echo A card, 8000").rename(tmp_path / "nvidia-smi")
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     await (await start_engine(str(quick_twin))).aclose()
     assert caplog.text.count("pip install xllamacpp") == 1

@@ -3,14 +3,16 @@
 import hashlib
 import json
 import struct
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import numpy as np
 
+from tests.chat_server import LoopbackServer
 
-class LocalHub(ThreadingHTTPServer):
+
+class LocalHub(LoopbackServer):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.files = {}
         self.refused = set()

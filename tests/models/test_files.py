@@ -1,9 +1,11 @@
 import errno
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from boltvoice.errors import BoltvoiceError
 from boltvoice.models.files import DiskFullError, build_once, building
 from tests.models.local_hub import files_under
 
@@ -20,6 +22,34 @@ def test_a_failed_build_leaves_the_old_file_and_nothing_else(tmp_path, raised, s
         raise raised
     assert files_under(tmp_path) == ["model"]
     assert target.read_bytes() == b"old"
+
+
+@pytest.fixture
+def refusals(monkeypatch):
+    """What the next renames raise. Windows refuses one for as long as either file is open."""
+    waiting, rename = [], Path.replace
+
+    def refusing(source, target):
+        if waiting:
+            raise waiting.pop()
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "replace", refusing)
+    monkeypatch.setattr("boltvoice.models.files._RENAME_PAUSES_SECONDS", (0, 0))
+    return waiting
+
+
+def test_a_file_that_is_held_for_a_moment_is_still_replaced(tmp_path, refusals):
+    refusals += [PermissionError(errno.EACCES, "Access is denied")] * 2
+    assert build_once(tmp_path / "model", lambda path: path.write_bytes(b"new")).read_bytes() == b"new"
+
+
+def test_a_file_that_stays_open_is_named_and_kept(tmp_path, refusals):
+    (tmp_path / "model").write_bytes(b"old")
+    refusals += [PermissionError(errno.EACCES, "Access is denied")] * 3
+    with pytest.raises(BoltvoiceError, match="Close the program"), building(tmp_path / "model") as temporary:
+        temporary.write_bytes(b"new")
+    assert (tmp_path / "model").read_bytes() == b"old"
 
 
 def test_a_folder_is_built_over_what_a_killed_process_left(tmp_path):
@@ -42,6 +72,6 @@ def make(path):
 print(build_once(pathlib.Path(sys.argv[1]), make).read_bytes().decode())
 """
     command = [sys.executable, "-c", script, tmp_path / "model"]
-    children = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
+    children = [subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") for _ in range(3)]
     said = sorted(word for child in children for word in child.communicate()[0].split())
     assert said == ["built", "whole", "whole", "whole"]

@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import concurrent.futures
 import contextlib
 import threading
 from collections.abc import Coroutine, Mapping
@@ -27,6 +28,8 @@ class _Runner:
     def run(self, work: Coroutine[Any, Any, _T]) -> _T:
         outcome = asyncio.run_coroutine_threadsafe(work, self._loop)
         try:
+            while not outcome.done():  # On Windows, Ctrl-C cannot end a wait that has no limit.
+                concurrent.futures.wait([outcome], timeout=0.2)
             return outcome.result()
         finally:
             outcome.cancel()

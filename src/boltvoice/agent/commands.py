@@ -1,8 +1,10 @@
 """A command as a tool. No shell reads it, and no value from the model can become an option."""
 
 import asyncio
+import codecs
 import contextlib
 import json
+import locale
 import os
 import re
 import shutil
@@ -166,7 +168,11 @@ async def _start_of(stream: asyncio.StreamReader | None) -> str:
     while block := await stream.read(1 << 16):
         if len(kept) <= most:
             kept += block
-    return kept.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip()
+    try:
+        text = codecs.getincrementaldecoder("utf-8-sig")().decode(kept, final=len(kept) <= most)
+    except UnicodeDecodeError:  # On Windows, most programs write to a pipe in the system's code page.
+        text = kept.decode(locale.getencoding(), errors="replace")
+    return text.replace("\r\n", "\n").strip()
 
 
 def _kill_family(pid: int) -> None:
@@ -174,6 +180,7 @@ def _kill_family(pid: int) -> None:
         if sys.platform == "win32":
             process = psutil.Process(pid)
             for member in (*process.children(recursive=True), process):
-                member.kill()
+                with contextlib.suppress(psutil.Error):  # One member's end may have ended another.
+                    member.kill()
         else:
             os.killpg(pid, signal.SIGKILL)

@@ -96,12 +96,17 @@ def follow_parent(stop: Callable[[], None]) -> None:
         stop()
         os._exit(0)
 
+    # Windows lets one call at a time use a pipe, and a library that is being loaded may inspect standard
+    # input. It would wait for this read for good, so the pipe moves to a descriptor that nobody knows.
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
     def until_orphaned(parent: int = os.getppid()) -> None:
         # A forked copy of the parent would hold the pipe open.
         while os.getppid() == parent:
             time.sleep(0.5)
 
-    for wait in (lambda: os.read(0, 1), until_orphaned):
+    for wait in (lambda: os.read(pipe, 1), until_orphaned):
         threading.Thread(target=watch, args=(wait,), daemon=True).start()
 
 

@@ -65,8 +65,8 @@ class PrefixCache:
         return hashlib.sha256(f"{_FORMAT} {self._identity!a} {list(tokens)}".encode()).hexdigest()[:32]
 
     def _prune(self) -> None:
-        """Drop the files that were used longest ago. Another process may be doing the same."""
-        with contextlib.suppress(FileNotFoundError):
+        """Drop the files that were used longest ago. Another process may be deleting or reading them."""
+        with contextlib.suppress(FileNotFoundError, PermissionError):
             total = 0
             for file in sorted(self._folder.glob("*.bin"), key=lambda file: -file.stat().st_mtime_ns):
                 total += file.stat().st_size

@@ -23,6 +23,7 @@ import psutil
 from boltvoice.engine import child
 from boltvoice.engine.options import ServerOptions, switches
 from boltvoice.errors import EngineError, InputError
+from boltvoice.models.machine import nvidia_gpu
 
 logger = logging.getLogger(__name__)
 
@@ -58,8 +59,9 @@ class ServerProcess:
 
     @property
     def pid(self) -> int:
+        """The process that holds the model. Ours may only start it, as a Windows venv's Python does."""
         assert self._process is not None
-        return self._process.pid
+        return max(self._family, key=psutil.Process.create_time).pid if self._family else self._process.pid
 
     @property
     def build(self) -> str:
@@ -94,11 +96,15 @@ class ServerProcess:
         process, self._process = self._process, None
         if process is None:
             return
-        for member in self._family + (_descendants(process.pid) if process.poll() is None else []):
+        family = self._family + (_descendants(process.pid) if process.poll() is None else [])
+        self._family = []
+        for member in family:
             with contextlib.suppress(psutil.Error):
                 member.kill()
         process.kill()
         process.wait()
+        if sys.platform == "win32":  # Until they have gone, their files cannot be replaced or deleted.
+            psutil.wait_procs(family, timeout=5)
         assert process.stdin is not None
         with contextlib.suppress(OSError):
             process.stdin.close()
@@ -118,6 +124,9 @@ class ServerProcess:
             "environment": dict(switch.variable for switch in chosen if switch.variable),
             "shed": [self.options.shed.start, self.options.shed.stop],
         }
+        windows_flags = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+        if self.options.gives_way:
+            windows_flags |= getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0)
         # A process group of its own keeps Ctrl-C from reaching the server before it reaches us.
         process = subprocess.Popen(
             [sys.executable, "-P", child.__file__],
@@ -125,7 +134,7 @@ class ServerProcess:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             process_group=None if sys.platform == "win32" else 0,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            creationflags=windows_flags,
         )
         assert process.stdin is not None
         process.stdin.write(json.dumps(order, default=dataclasses.asdict).encode() + b"\n")
@@ -137,7 +146,7 @@ class ServerProcess:
             for raw in stream:
                 line = raw.decode(errors="replace").rstrip()
                 if line == "boltvoice: no GPU back end":
-                    if _has_nvidia_gpu():
+                    if nvidia_gpu():
                         logger.warning(GPU_ADVICE)
                 elif line:
                     self._log.append(line)
@@ -171,7 +180,8 @@ def file_identity(path: Path) -> str:
 
 
 def find_program(name: Path) -> Path:
-    found = shutil.which(name.expanduser().absolute()) or shutil.which(name)
+    # As text: before Python 3.12, `which` fails on a `Path` on Windows.
+    found = shutil.which(str(name.expanduser().absolute())) or shutil.which(str(name))
     if found is None:
         raise InputError(f"{name} is not a program that can be run. Give the path of llama-server.")
     return Path(found)
@@ -182,13 +192,6 @@ def _descendants(pid: int) -> list[psutil.Process]:
         return psutil.Process(pid).children(recursive=True)
     except psutil.Error:
         return []
-
-
-def _has_nvidia_gpu() -> bool:
-    try:
-        return b"GPU" in subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=5).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        return False
 
 
 def _free_port() -> int:

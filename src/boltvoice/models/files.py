@@ -4,6 +4,7 @@ import errno
 import logging
 import os
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,8 @@ from boltvoice import settings
 from boltvoice.errors import BoltvoiceError
 
 logger = logging.getLogger(__name__)
+
+_RENAME_PAUSES_SECONDS = (0.1, 0.5, 1.0, 2.0, 4.0)
 
 
 class DiskFullError(BoltvoiceError):
@@ -68,7 +71,18 @@ def move_into_place(finished: Path, target: Path) -> None:
             os.fsync(stream.fileno())
     if finished.is_dir():
         remove(target)
-    finished.replace(target)
+    # Windows renames nothing that is open, and a virus scanner opens every new file for a moment.
+    for pause in _RENAME_PAUSES_SECONDS:
+        with suppress(PermissionError):
+            finished.replace(target)
+            return
+        time.sleep(pause)
+    try:
+        finished.replace(target)
+    except PermissionError as error:
+        raise BoltvoiceError(
+            f"{target} cannot be replaced ({error.strerror}). Close the program that has it open."
+        ) from error
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 import socket
 from collections.abc import AsyncIterator, Iterator
 
@@ -55,7 +54,8 @@ def _bind(host: str, port: int) -> socket.socket:
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         )
     except OSError as error:
-        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        # Not `os.strerror`, which knows none of Windows' socket errors.
+        reason = str(error.strerror).partition(" (while")[0]
         raise InputError(f"Cannot listen on {host} port {port}: {reason}. Change --host or --port.") from None
     # Connections inherit this. Without it, a first token waits 40 ms for the headers' acknowledgement.
     listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

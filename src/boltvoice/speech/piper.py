@@ -1,14 +1,18 @@
 """Speech synthesis with Piper."""
 
+import ctypes
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
 from piper import PiperConfig, PiperVoice, SynthesisConfig
+from piper.phonemize_espeak import ESPEAK_DATA_DIR
 
 from boltvoice.errors import InputError
 from boltvoice.speech.audio import Audio, Samples
 from boltvoice.speech.runtime import default_threads, onnx_session
+from boltvoice.textfiles import read_text
 
 _PAUSE_SECONDS = dict.fromkeys(".!?…。！？؟।", 0.25) | dict.fromkeys(",;:—–，、；：،", 0.12)
 _MID_CLAUSE_SECONDS = 0.01
@@ -21,8 +25,9 @@ class Piper:
 
     def __init__(self, model: Path, settings: Path, *, threads: int | None = None) -> None:
         try:
-            config = PiperConfig.from_dict(json.loads(settings.read_text(encoding="utf-8-sig")))
-            self._voice = PiperVoice(onnx_session(model, threads or default_threads()), config)
+            config = PiperConfig.from_dict(json.loads(read_text(settings)))
+            session = onnx_session(model, threads or default_threads())
+            self._voice = PiperVoice(session, config, espeak_data_dir=_espeak_data())
             trial = np.concatenate(self._sentences("1, 2, 3, 4."))
         except Exception as error:  # ONNX Runtime's errors have no common base.
             raise InputError(
@@ -64,3 +69,12 @@ class Piper:
 
     def _silence(self, seconds: float) -> Samples:
         return np.zeros(round(seconds * self.rate), dtype=np.float32)
+
+
+def _espeak_data() -> Path:
+    """On Windows eSpeak cannot open a path with accents, such as a user's folder, so it gets the 8.3 form."""
+    if sys.platform == "win32" and not str(ESPEAK_DATA_DIR).isascii():
+        short = ctypes.create_unicode_buffer(1024)
+        if ctypes.windll.kernel32.GetShortPathNameW(str(ESPEAK_DATA_DIR), short, len(short)):
+            return Path(short.value)
+    return ESPEAK_DATA_DIR
