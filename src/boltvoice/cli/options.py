@@ -44,7 +44,7 @@ class ModelOptions:
 
     model: Annotated[
         str | None,
-        typer.Option(help="bolt, small, tiny, a GGUF file or hf:owner/repo[/file].  [default: bolt]"),
+        typer.Option(help="bolt, small, tiny, a GGUF, a folder or hf:owner/repo[/file].  [default: bolt]"),
     ] = None
     base_url: Annotated[
         str | None, typer.Option(metavar="URL", help="Use this server's --model, such as Ollama's or vLLM's.")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from boltvoice.errors import InputError, ModelUnavailableError
 from boltvoice.models import catalog, download, hub, shapes
+from boltvoice.models.convert import conversion_path, folder_source
 from boltvoice.models.footprint import PER_LAYER_TABLE, Footprint, footprint
 from boltvoice.models.header import Tensor, read_header
 from boltvoice.models.hub import HubFile
@@ -65,7 +66,7 @@ def find_build(spec: str) -> Build:
         return catalog_build(spec)
     if not spec.startswith("hf:"):
         path = catalog.local_file(spec)
-        return local_build(path.name, path)
+        return _folder_build(path) if path.is_dir() else local_build(path.name, path)
     file = catalog.hub_file(spec)
     if found := download.find(file):
         return local_build(file.filename, found)
@@ -112,6 +113,14 @@ def _local_drafter(path: Path, model: Build) -> Build:
     if (own.architecture, own.width, own.vocabulary) != ("dflash", wanted.width, wanted.vocabulary):
         raise InputError(f"{path} is not a DFlash drafter for {model.name}. Name another, or --drafter off.")
     return drafter
+
+
+def _folder_build(folder: Path) -> Build:
+    name = folder.resolve().name
+    if (path := conversion_path(folder)).is_file():
+        return local_build(name, path)
+    source = folder_source(folder)
+    return Build(name, footprint(str(folder), source.metadata, source.tensors))
 
 
 def _on_hub(file: HubFile) -> Footprint:

@@ -10,7 +10,7 @@ from typing import get_args
 from boltvoice import settings
 from boltvoice.errors import InputError, ModelUnavailableError
 from boltvoice.models import download, hub, stores
-from boltvoice.models.convert import SOURCE_FILES, convert
+from boltvoice.models.convert import SOURCE_FILES, convert, converted
 from boltvoice.models.files import DiskFullError, build_once, disk_usage, require_disk
 from boltvoice.models.header import read_header
 from boltvoice.models.hub import HubFile, HubUnreachableError
@@ -107,6 +107,8 @@ def resolve(
         model = ModelFile(spec, _plan(CATALOG[spec])())
     else:
         path = download.fetch_file(hub_file(spec)) if spec.startswith("hf:") else local_file(spec)
+        if path.is_dir():
+            return ModelFile(path.resolve().name, converted(path))
         model = ModelFile(PurePosixPath(spec).name if path.name.startswith("sha256-") else path.name, path)
     if not read_header(model.path).tensors:
         raise InputError(f"{model.path} holds no weights. Give the path of a whole GGUF model.")
@@ -182,7 +184,7 @@ def local_file(spec: str) -> Path:
     if not path.exists():
         raise InputError(
             f"There is no model or file called {spec!r}. "
-            f"Use {', '.join(CATALOG)}, the path of a GGUF, or hf:owner/repo[/file]."
+            f"Use {', '.join(CATALOG)}, a GGUF, a Hugging Face folder, or hf:owner/repo[/file]."
         )
     return path.absolute()
 

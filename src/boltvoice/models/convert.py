@@ -1,117 +1,153 @@
-"""Converting a SmolLM2 checkpoint to GGUF, without torch and a few megabytes at a time."""
+"""Converting a Hugging Face checkpoint to GGUF, without torch and a few megabytes at a time."""
 
-import json
-import os
-from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+import hashlib
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import gguf
 import numpy as np
 
+from boltvoice import settings
 from boltvoice.errors import InputError
-from boltvoice.models.checkpoint import Weight, read_weights
-from boltvoice.models.header import Strings, Tensor
-from boltvoice.models.quantize import Quantization, quantize, tensor_type
-from boltvoice.models.writer import write_gguf
+from boltvoice.models.architectures import Architecture, read_architecture
+from boltvoice.models.checkpoint import (
+    CONFIG,
+    WEIGHTS,
+    Weight,
+    read_weights,
+    require_checkpoint,
+    weight_files,
+)
+from boltvoice.models.files import build_once
+from boltvoice.models.header import Tensor
+from boltvoice.models.quantize import Quantization, Type, tensor_type
+from boltvoice.models.sources import Source, is_used, labelled, write_model
+from boltvoice.models.vocabulary import (
+    TEMPLATE,
+    TOKENIZER,
+    TOKENIZER_CONFIG,
+    read_vocabulary,
+    vocabulary_keys,
+)
+from boltvoice.models.writer import file_size
 
-SOURCE_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+SOURCE_FILES = (CONFIG, TOKENIZER, TOKENIZER_CONFIG, WEIGHTS)
 
-_HEADS_A_PIECE = 4
+_FOLDER_VERSION = 1
+_NOT_TEXT = re.compile(r"(model\.)?(vision_tower|audio_tower|embed_vision|embed_audio)\.|.*\.inv_freq$")
 
 
 def convert(source: Mapping[str, Path], out: Path, *, name: str, quantization: Quantization) -> None:
-    """Write `out` from `source`, which gives the path of each of `SOURCE_FILES`."""
-    config, tokenizer, tokenizer_config = (_read_json(source[file]) for file in SOURCE_FILES[:3])
-    if config.get("model_type") != "llama" or not config.get("tie_word_embeddings"):
-        raise InputError(f"{name} is not shaped like SmolLM2, so it cannot be converted. Use a GGUF of it.")
-    layers = config["num_hidden_layers"]
-    head_size = config["hidden_size"] // config["num_attention_heads"]
-    weights = _by_gguf_name(read_weights(source["model.safetensors"]), layers)
+    """Write a SmolLM2 to `out` from `source`, which gives the path of each of `SOURCE_FILES`."""
+    architecture, vocabulary = read_architecture(source[CONFIG]), vocabulary_keys(source, words="smollm")
+    model = _source(source[WEIGHTS].parent, name, architecture, [source[WEIGHTS]], vocabulary)
     tensors = [
-        Tensor(key, weight.shape[::-1], tensor_type(key, weight.shape[::-1], layers, quantization))
-        for key, weight in weights.items()
+        replace(tensor, type=tensor_type(tensor.name, tensor.shape, model.layers, quantization))
+        for tensor in model.tensors
     ]
-    metadata = {
-        "general.architecture": "llama",
-        "general.name": name,
-        "general.file_type": int(gguf.LlamaFileType[f"MOSTLY_{quantization}"]),
-        "general.quantization_version": gguf.GGML_QUANT_VERSION,
-        **_shapes(config, head_size),
-        **_vocabulary(config, tokenizer, tokenizer_config),
-    }
-
-    def piece(tensor: Tensor, start: int) -> np.ndarray:
-        rows = weights[tensor.name].rows(start, start + _HEADS_A_PIECE * head_size)
-        if tensor.name.endswith(("attn_q.weight", "attn_k.weight")):
-            rows = _interleave_halves(rows, head_size)
-        return quantize(rows, tensor.type)
-
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-
-        def data(tensor: Tensor) -> Iterator[np.ndarray]:
-            starts = range(0, weights[tensor.name].row_count, _HEADS_A_PIECE * head_size)
-            return pool.map(lambda start: piece(tensor, start), starts)
-
-        write_gguf(out, metadata, tensors, data, action=f"Converting {name} to {quantization}")
+    metadata = labelled(model.metadata, quantization)
+    write_model(model, out, metadata, tensors, action=f"Converting {name} to {quantization}")
 
 
-def _interleave_halves(rows: np.ndarray, head_size: int) -> np.ndarray:
+def folder_source(folder: Path) -> Source:
+    """A folder's text model. One that is unsupported or not whole is an `InputError`. No weight is read."""
+    architecture = read_architecture(folder / CONFIG) if (folder / CONFIG).is_file() else None
+    require_checkpoint(folder)
+    assert architecture is not None
+    name = folder.resolve().name.encode(errors="replace").decode()
+    model = _source(folder, name, architecture, weight_files(folder), read_vocabulary(folder))
+    needed = {key for key in architecture.shapes if is_used(key, model.metadata)}
+    if missing := needed - {tensor.name for tensor in model.tensors}:
+        raise InputError(f"{folder} has no weights for {min(missing)}. Save the whole model again.")
+    return model
+
+
+def write_unquantized(source: Source, out: Path, kind: Type | None = None) -> None:
+    """Write a source's own types, or else `kind` for every matrix, as `write_gguf` does."""
+    tensors = [
+        replace(each, type=kind) if kind is not None and len(each.shape) > 1 else each
+        for each in source.tensors
+    ]
+    metadata = source.metadata if kind is None else labelled(source.metadata, kind.name)
+    write_model(source, out, metadata, tensors, action=f"Converting {source.path}")
+
+
+def conversion_path(folder: Path) -> Path:
+    """Where the cache keeps a folder's GGUF. Any change to the folder's model changes the name."""
+    files = [folder / name for name in (CONFIG, TOKENIZER, TOKENIZER_CONFIG, TEMPLATE)] + weight_files(folder)
+    found = ((path.name, path.stat()) for path in files if path.exists())
+    state = [(name, stat.st_size, stat.st_mtime_ns, stat.st_ino) for name, stat in found]
+    return settings.models_dir() / f"{_stem(folder)}.{_digest(state)}.v{_FOLDER_VERSION}.gguf"
+
+
+def converted(folder: Path) -> Path:
+    """A folder's model as a 16-bit GGUF in the cache. It replaces that of the folder's earlier contents."""
+    target = conversion_path(folder)
+    if target.exists():
+        return target
+    source = folder_source(folder)
+    for outdated in set(target.parent.glob(f"{_stem(folder)}.*.gguf")) - {target}:
+        with suppress(OSError):  # On Windows it cannot go while it is being served.
+            outdated.unlink()
+    size = file_size(source.metadata, source.tensors)
+    return build_once(target, lambda temporary: write_unquantized(source, temporary), needs_bytes=size)
+
+
+def _stem(folder: Path) -> str:
+    whole = folder.resolve()
+    return f"{re.sub(r'[^A-Za-z0-9_-]+', '-', whole.name)[:60]}-{_digest(str(whole))}"
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:8]
+
+
+def _source(
+    path: Path, name: str, architecture: Architecture, files: Iterable[Path], vocabulary: Mapping[str, Any]
+) -> Source:
+    general = {"general.architecture": architecture.name, "general.name": name}
+    metadata = {**labelled(general, architecture.half.name), **architecture.keys, **vocabulary}
+    weights = {key: each for key, each in _weights(files, architecture).items() if is_used(key, metadata)}
+    tensors = [Tensor(key, values.shape, Type.F32) for key, values in architecture.computed.items()]
+    for key, weight in weights.items():
+        tensors.append(Tensor(key, weight.shape[::-1], architecture.half if weight.shape[1:] else Type.F32))
+
+    def floats(tensor: Tensor, start: int, stop: int) -> np.ndarray:
+        if tensor.name in architecture.computed:
+            return architecture.computed[tensor.name].astype(np.float32)[None]
+        if architecture.interleaved_head and tensor.name.endswith(("attn_q.weight", "attn_k.weight")):
+            return _interleaved(weights[tensor.name], start, stop, architecture.interleaved_head)
+        return weights[tensor.name].rows(start, stop)
+
+    return Source(path, metadata, tensors, floats)
+
+
+def _interleaved(weight: Weight, start: int, stop: int, head: int) -> np.ndarray:
     """Transformers rotates dimension i of a head with i + half, and llama.cpp rotates it with i + 1."""
-    return rows.reshape(-1, 2, head_size // 2, rows.shape[1]).swapaxes(1, 2).reshape(rows.shape)
+    first = start - start % head
+    heads = weight.rows(first, stop + -stop % head)
+    paired = heads.reshape(-1, 2, head // 2, heads.shape[1]).swapaxes(1, 2).reshape(heads.shape)
+    return paired[start - first : stop - first]
 
 
-def _by_gguf_name(weights: Mapping[str, Weight], layers: int) -> dict[str, Weight]:
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
-    renamed = {}
-    for name, weight in weights.items():
-        if (key := names.get_name(name, try_suffixes=(".weight",))) is None:
-            raise InputError(
-                f"{weight.path} has the tensor {name}, which SmolLM2 does not. Use a GGUF of it."
-            )
-        renamed[key] = weight
-    return renamed
-
-
-def _shapes(config: Mapping[str, Any], head_size: int) -> dict[str, Any]:
-    return {
-        "llama.block_count": config["num_hidden_layers"],
-        "llama.context_length": config["max_position_embeddings"],
-        "llama.embedding_length": config["hidden_size"],
-        "llama.feed_forward_length": config["intermediate_size"],
-        "llama.vocab_size": config["vocab_size"],
-        "llama.attention.head_count": config["num_attention_heads"],
-        "llama.attention.head_count_kv": config["num_key_value_heads"],
-        "llama.attention.layer_norm_rms_epsilon": float(config["rms_norm_eps"]),
-        "llama.rope.dimension_count": head_size,
-        "llama.rope.freq_base": float(config["rope_theta"]),
-    }
-
-
-def _vocabulary(
-    config: Mapping[str, Any], tokenizer: Mapping[str, Any], tokenizer_config: Mapping[str, Any]
-) -> dict[str, Any]:
-    added = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
-    ids = tokenizer["model"]["vocab"] | added
-    types = np.full(len(ids), gguf.TokenType.NORMAL, np.int32)
-    types[list(added.values())] = gguf.TokenType.CONTROL
-    merges = (merge if isinstance(merge, str) else " ".join(merge) for merge in tokenizer["model"]["merges"])
-    return {
-        "tokenizer.ggml.model": "gpt2",
-        "tokenizer.ggml.pre": "smollm",
-        "tokenizer.ggml.tokens": Strings.pack(sorted(ids, key=ids.get)),
-        "tokenizer.ggml.token_type": types,
-        "tokenizer.ggml.merges": Strings.pack(merges),
-        "tokenizer.ggml.bos_token_id": config["bos_token_id"],
-        "tokenizer.ggml.eos_token_id": config["eos_token_id"],
-        "tokenizer.ggml.add_bos_token": False,
-        "tokenizer.chat_template": tokenizer_config["chat_template"],
-    }
-
-
-def _read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise InputError(f"{path} is not JSON. Delete it and download it again.") from error
+def _weights(files: Iterable[Path], architecture: Architecture) -> dict[str, Weight]:
+    """The text model's, by their names in GGUF."""
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[architecture.name.upper()], architecture.layers)
+    found = {}
+    for file in files:
+        for name, weight in read_weights(file, lambda name: not _NOT_TEXT.match(name)).items():
+            stem = name.replace("language_model.", "", 1).removesuffix(".weight")
+            key = f"{names.get_name(stem) or names.get_name(f'model.{stem}')}.weight"
+            if key == "output.weight" and key not in architecture.shapes:
+                continue  # Some trainers save a tied head twice.
+            if weight.shape[::-1] != architecture.shapes.get(key):
+                raise InputError(
+                    f"{file} has the tensor {name} of shape {list(weight.shape)}, which its {CONFIG} "
+                    "does not. Save the model again, with any adapter merged into it."
+                )
+            found[key] = weight
+    return found

@@ -5,18 +5,26 @@ import importlib.machinery
 import importlib.util
 from collections.abc import Callable
 from functools import cache
-from typing import Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, quants
 
-from boltvoice.errors import BoltvoiceError
+from boltvoice.errors import BoltvoiceError, InputError
 
 Quantization = Literal["Q4_K_M", "Q8_0"]
+"""What the catalog's own conversions are in."""
+Mix = Literal["Q4_K_M", "Q5_K_M", "Q6_K", "Q8_0"]
 Type = GGMLQuantizationType
 
 # What llama.cpp uses where a row is not a whole number of blocks.
-_NARROWER = {Type.Q4_K: Type.Q5_0, Type.Q6_K: Type.Q8_0, Type.Q5_0: Type.F32, Type.Q8_0: Type.F32}
+_NARROWER = {
+    Type.Q2_K: Type.Q4_0,
+    Type.Q3_K: Type.Q4_0,
+    Type.Q4_K: Type.Q5_0,
+    Type.Q5_K: Type.Q5_1,
+    Type.Q6_K: Type.Q8_0,
+}
 
 
 def best_quantization() -> Quantization:
@@ -24,31 +32,39 @@ def best_quantization() -> Quantization:
     return "Q4_K_M" if _ggml_quantizer() else "Q8_0"
 
 
-def tensor_type(name: str, shape: tuple[int, ...], layers: int, quantization: Quantization) -> Type:
-    """The type that llama.cpp's mix gives a tensor of a dense model whose head is tied."""
+def tensor_type(name: str, shape: tuple[int, ...], layers: int, quantization: Mix) -> Type:
+    """The type that llama.cpp's mix gives a tensor of a dense model, with embeddings as exact as the head."""
     if len(shape) == 1:
         return Type.F32
-    if quantization == "Q8_0":
-        return fit_to_rows(Type.Q8_0, shape)
+    if not quantization.endswith("_M"):
+        return fit_to_rows(Type[quantization], shape)
     match name.split("."):
-        case ["token_embd", _]:
+        case ["token_embd" | "output", _]:
             precise = True
         case ["blk", layer, "attn_v" | "ffn_down", _]:
             precise = _is_sensitive(int(layer), layers)
         case _:
             precise = False
-    return fit_to_rows(Type.Q6_K if precise else Type.Q4_K, shape)
+    return fit_to_rows(Type.Q6_K if precise else Type[quantization.removesuffix("_M")], shape)
 
 
 def fit_to_rows(kind: Type, shape: tuple[int, ...]) -> Type:
     """`kind`, or the nearest type of which a row holds a whole number of blocks."""
     while shape[0] % GGML_QUANT_SIZES[kind][0]:
-        kind = _NARROWER[kind]
+        kind = _NARROWER.get(kind, Type.F32)
     return kind
 
 
-def quantize(rows: np.ndarray, kind: Type) -> np.ndarray:
-    """The bytes of a matrix in `kind`. Other threads run meanwhile."""
+def can_write(kind: Type) -> bool:
+    """Without ggml's quantizer there are only the `gguf` package's plain types, and no use of importance."""
+    return _ggml_quantizer() is not None or not kind.name.endswith("_K")
+
+
+def quantize(rows: np.ndarray, kind: Type, importance: np.ndarray | None = None) -> np.ndarray:
+    """The bytes of a matrix in `kind`. Other threads run meanwhile.
+
+    `importance` has a number for each column: the rounding is chosen to spare those with the largest.
+    """
     rows = np.ascontiguousarray(rows, np.float32)
     quantizer = _ggml_quantizer()
     if quantizer is None:
@@ -56,9 +72,32 @@ def quantize(rows: np.ndarray, kind: Type) -> np.ndarray:
             return quants.quantize(rows, kind).view(np.uint8)
         except NotImplementedError as error:
             raise BoltvoiceError(f"This system's xllamacpp cannot write {kind.name}. Use Q8_0.") from error
+    if importance is not None:
+        importance = np.ascontiguousarray(importance, np.float32).reshape(rows.shape[1])
     out = np.empty(quants.quant_shape_to_byte_shape(rows.shape, kind), np.uint8)
-    quantizer(kind, rows.ctypes.data, out.ctypes.data, 0, *rows.shape, None)
+    weights = None if importance is None else importance.ctypes.data
+    quantizer(kind, rows.ctypes.data, out.ctypes.data, 0, *rows.shape, weights)
     return out
+
+
+def dequantize(blocks: np.ndarray, kind: Type) -> np.ndarray:
+    """Rows of bytes as rows of float32."""
+    try:
+        return quants.dequantize(blocks, kind)
+    except NotImplementedError as error:
+        raise InputError(f"Tensors of the type {kind.name} cannot be read. Use another build.") from error
+
+
+@cache
+def wheel_library() -> ctypes.CDLL | None:
+    """The engine's own binary, which holds all of llama.cpp but exports it on some systems only."""
+    package = importlib.util.find_spec("xllamacpp")
+    folders = package.submodule_search_locations if package else None
+    extension = importlib.machinery.PathFinder.find_spec("xllamacpp", folders or [])
+    try:
+        return ctypes.CDLL(extension.origin) if extension else None
+    except OSError:
+        return None
 
 
 def _is_sensitive(layer: int, layers: int) -> bool:
@@ -68,17 +107,11 @@ def _is_sensitive(layer: int, layers: int) -> bool:
 
 @cache
 def _ggml_quantizer() -> Callable[..., int] | None:
-    package = importlib.util.find_spec("xllamacpp")
-    folders = package.submodule_search_locations if package else None
-    extension = importlib.machinery.PathFinder.find_spec("xllamacpp", folders or [])
-    if extension is None:
-        return None
-    try:
-        function = ctypes.CDLL(extension.origin).ggml_quantize_chunk
-    except (OSError, AttributeError):
+    function: Any = getattr(wheel_library(), "ggml_quantize_chunk", None)
+    if function is None:
         return None
     pointer, count = ctypes.c_void_p, ctypes.c_int64
     # Type, source, destination, first weight, rows, weights a row, importance.
     function.argtypes = [ctypes.c_int, pointer, pointer, count, count, count, pointer]
     function.restype = ctypes.c_size_t
-    return function
+    return cast(Callable[..., int], function)

@@ -25,9 +25,16 @@ class Shapes:
     per_layer_width: int
     vocabulary: int = 262_144
     window: int = 512
+    doubles_shared: bool = False
+    """Whether the layers that keep no cache have twice the feed-forward width, as E2B's do."""
 
     def is_sliding(self, layer: int) -> bool:
-        return (layer + 1) % self.global_every != 0
+        return (layer + 1) % self.global_every != 0 and layer != self.layers - 1
+
+    def feed_forward_of(self, layer: int) -> int:
+        return self.feed_forward * (
+            2 if self.doubles_shared and layer >= self.layers - self.shared_layers else 1
+        )
 
 
 BOLT = Shapes(
@@ -61,6 +68,10 @@ def model_metadata(shapes: Shapes) -> dict[str, Any]:
         "rope.freq_base": 1e6,
         "rope.freq_base_swa": 1e4,
     }
+    if shapes.doubles_shared:
+        keys["feed_forward_length"] = np.array(
+            list(map(shapes.feed_forward_of, range(shapes.layers))), np.int32
+        )
     for key in ("attention.key_length", "attention.value_length", "rope.dimension_count"):
         keys |= {key: shapes.global_head, f"{key}_swa": shapes.sliding_head}
     return {"general.architecture": "gemma4"} | {f"gemma4.{key}": value for key, value in keys.items()}
@@ -99,9 +110,9 @@ def named_shapes(shapes: Shapes) -> Iterator[tuple[str, tuple[int, ...]]]:
             "attn_output": (shapes.heads * head, width),
             "attn_q_norm": (head,),
             "attn_k_norm": (head,),
-            "ffn_gate": (width, shapes.feed_forward),
-            "ffn_up": (width, shapes.feed_forward),
-            "ffn_down": (shapes.feed_forward, width),
+            "ffn_gate": (width, shapes.feed_forward_of(layer)),
+            "ffn_up": (width, shapes.feed_forward_of(layer)),
+            "ffn_down": (shapes.feed_forward_of(layer), width),
             "inp_gate": (width, per_layer),
             "proj": (per_layer, width),
             "layer_output_scale": (1,),

@@ -28,12 +28,12 @@ def read_vocabulary(folder: Path) -> dict[str, Any]:
     return vocabulary_keys({name: folder / name for name in (CONFIG, TOKENIZER, TOKENIZER_CONFIG, TEMPLATE)})
 
 
-def vocabulary_keys(files: Mapping[str, Path]) -> dict[str, Any]:
-    """As `read_vocabulary`, given the path of each file."""
+def vocabulary_keys(files: Mapping[str, Path], *, words: str | None = None) -> dict[str, Any]:
+    """As `read_vocabulary`, given the path of each file and, if it is known, `tokenizer.ggml.pre`."""
     config, tokenizer = read_json(files[CONFIG]), read_json(files[TOKENIZER])
     settings = read_json(files[TOKENIZER_CONFIG]) if files[TOKENIZER_CONFIG].exists() else {}
     try:
-        keys = _keys(files[TOKENIZER], config.get("text_config") or config, tokenizer, settings)
+        keys = _keys(files[TOKENIZER], config.get("text_config") or config, tokenizer, settings, words)
         template = _template(files.get(TEMPLATE), settings)
     except (LookupError, TypeError, AttributeError, UnicodeError) as error:
         raise InputError(f"The tokenizer in {files[TOKENIZER].parent} is damaged. Save it again.") from error
@@ -42,11 +42,15 @@ def vocabulary_keys(files: Mapping[str, Path]) -> dict[str, Any]:
 
 
 def _keys(
-    path: Path, config: Mapping[str, Any], tokenizer: Mapping[str, Any], settings: Mapping[str, Any]
+    path: Path,
+    config: Mapping[str, Any],
+    tokenizer: Mapping[str, Any],
+    settings: Mapping[str, Any],
+    words: str | None,
 ) -> dict[str, Any]:
     is_gemma = str(config.get("model_type")).startswith("gemma4")
     added = {token["content"]: token for token in tokenizer["added_tokens"]}
-    pre = None if is_gemma else _word_pattern(tokenizer, set(added))
+    pre = None if is_gemma else words or _word_pattern(tokenizer, set(added))
     if tokenizer["model"].get("type", "BPE") != "BPE" or not (is_gemma or pre):
         raise InputError(
             f"{path} is not Gemma 4's, SmolLM2's or Llama 3's kind of tokenizer. "

@@ -1,7 +1,7 @@
 """Writing a GGUF in pieces. `gguf.GGUFWriter` needs each tensor whole, and one of Bolt's is 3 GB."""
 
 import struct
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,15 +30,7 @@ def write_gguf(
     """
     alignment = metadata.get("general.alignment", DEFAULT_ALIGNMENT)
     with path.open("wb") as out, progress(action, sum(tensor.size for tensor in tensors)) as show:
-        out.write(MAGIC + struct.pack("<IQQ", _VERSION, len(tensors), len(metadata)))
-        out.writelines(_string(key) + _value(value) for key, value in metadata.items())
-        offset = 0
-        for tensor in tensors:
-            rank = len(tensor.shape)
-            out.write(
-                _string(tensor.name) + struct.pack(f"<I{rank}QIQ", rank, *tensor.shape, tensor.type, offset)
-            )
-            offset += tensor.size + -tensor.size % alignment
+        out.writelines(_header(metadata, tensors, alignment))
         out.write(bytes(-out.tell() % alignment))
 
         start = out.tell()
@@ -50,6 +42,23 @@ def write_gguf(
             if written != tensor.size:
                 raise ValueError(f"{tensor.name} takes {tensor.size} bytes, and was given {written}.")
             out.write(bytes(-written % alignment))
+
+
+def file_size(metadata: Mapping[str, Any], tensors: Sequence[Tensor]) -> int:
+    """Exactly the bytes that `write_gguf` would write."""
+    alignment: int = metadata.get("general.alignment", DEFAULT_ALIGNMENT)
+    parts = sum(map(len, _header(metadata, tensors, alignment))), *(tensor.size for tensor in tensors)
+    return sum(size + -size % alignment for size in parts)
+
+
+def _header(metadata: Mapping[str, Any], tensors: Sequence[Tensor], alignment: int) -> Iterator[bytes]:
+    yield MAGIC + struct.pack("<IQQ", _VERSION, len(tensors), len(metadata))
+    yield from (_string(key) + _value(value) for key, value in metadata.items())
+    offset = 0
+    for tensor in tensors:
+        rank = len(tensor.shape)
+        yield _string(tensor.name) + struct.pack(f"<I{rank}QIQ", rank, *tensor.shape, tensor.type, offset)
+        offset += tensor.size + -tensor.size % alignment
 
 
 def _string(text: str) -> bytes:
