@@ -10,6 +10,8 @@ from boltvoice.cli.conversations import conversations
 from boltvoice.cli.debug import debug
 from boltvoice.cli.demo import demo
 from boltvoice.cli.doctor import doctor
+from boltvoice.cli.draft import draft
+from boltvoice.cli.eval import evaluate
 from boltvoice.cli.fit import fit
 from boltvoice.cli.init import init
 from boltvoice.cli.pull import pull
@@ -31,8 +33,9 @@ def boltvoice() -> None:
     """A local voice agent: speech in, tools, speech out."""
 
 
-for command in (demo, ask, chat, talk, serve, init, pull, doctor, fit, bench, twin):
+for command in (demo, ask, chat, talk, serve, init, pull, doctor, fit, bench, twin, draft):
     app.command()(command)
+app.command("eval")(evaluate)
 app.add_typer(cache, name="cache")
 app.add_typer(conversations, name="conversations")
 app.add_typer(debug, name="debug")

@@ -54,11 +54,16 @@ async def start_engine(model: str | None, *, llama_server: Path | None = None, *
 
 
 async def reach_engine(
-    model: str | None, base_url: str, *, server_kind: str | None = None, context: int | None = None
+    model: str | None,
+    base_url: str,
+    *,
+    server_kind: str | None = None,
+    context: int | None = None,
+    key_variable: str | None = KEY_VARIABLE,
 ) -> Engine:
     """Connect to a server that is already running. The caller closes the engine."""
     return await connect(
-        address_of(base_url, KEY_VARIABLE),
+        address_of(base_url, key_variable),
         model,
         context=None if context is None else checked_context(context, limits().context),
         kind=kind_named(server_kind) if server_kind else None,

@@ -16,8 +16,11 @@ class Outcome:
     """From 0 to 1."""
     reason: str = ""
     """Why it is below 1."""
-    measures: Mapping[str, float] = field(default_factory=dict)
-    """Further figures from 0 to 1 whose means are reported, such as `loose` or `false_success`."""
+    measures: Mapping[str, float | Sequence[float]] = field(default_factory=dict)
+    """Further figures from 0 to 1 whose means are reported, such as `loose` or `false_success`.
+
+    Several under one name, such as one for each instruction of a prompt, are pooled with other items'.
+    """
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,9 +11,13 @@ from boltvoice.agent.model import Model
 from boltvoice.chat.messages import Message, Prompt
 from boltvoice.chat.output import Finished, Output, Thought, Usage
 from boltvoice.engine.protocol import Engine, Request
+from boltvoice.errors import EngineError
 from boltvoice.tasks.asking import ask
 from boltvoice.tasks.judge import Judge
 from boltvoice.tasks.task import Reply
+
+THINKING_BUDGET = 1024
+"""Tokens of thought for a question that has no agent to say how many."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,16 +37,30 @@ class Exchange:
 
 class Trial:
     def __init__(
-        self, engine: Engine, mode: Mode, *, seed: int, max_tokens: int, judge: Judge | None = None
+        self,
+        engine: Engine,
+        mode: Mode,
+        *,
+        seed: int,
+        max_tokens: int,
+        judge: Judge | None = None,
+        thinking_budget: int | None = None,
+        temperature: float | None = None,
     ) -> None:
         self.mode = mode
         self.judge = judge
-        self._engine = _Recorded(engine, seed)
+        self._engine = _Recorded(engine, seed, temperature)
         self._max_tokens = max_tokens
+        self._thinking_budget = thinking_budget
 
     @property
     def exchanges(self) -> list[Exchange]:
         return self._engine.exchanges
+
+    @property
+    def failure(self) -> EngineError | None:
+        """The engine's last error, even if a conversation covered it with an apology."""
+        return self._engine.failure
 
     @property
     def transcript(self) -> tuple[Message, ...]:
@@ -53,8 +71,14 @@ class Trial:
         return self._engine.count(self._in_mode(prompt))
 
     async def ask(self, prompt: Prompt, **options: Any) -> Reply:
-        """The reply to `prompt` in this trial's mode. `options` are fields of `Request`."""
-        request = Request(self._in_mode(prompt), max_tokens=self._max_tokens, keep_prefix=False)
+        """The reply to `prompt` in this trial's mode. `options` are fields of `Request`.
+
+        A thought has its own budget on top of `max_tokens`, so that thinking never shortens the reply.
+        """
+        budget = THINKING_BUDGET if self._thinking_budget is None else self._thinking_budget
+        budget = budget if self.mode.thinking else 0
+        longest = options.pop("max_tokens", self._max_tokens) + budget
+        request = Request(self._in_mode(prompt), longest, thinking_budget=budget, keep_prefix=False)
         return await ask(self._engine, replace(request, **options))
 
     def model(self) -> Model:
@@ -62,7 +86,13 @@ class Trial:
         return Model(self._engine, self._max_tokens)
 
     def agent(self, agent: Agent) -> Agent:
-        return replace(agent, thinking=self.mode.thinking, conversational=self.mode.conversational)
+        budget = agent.thinking_budget if self._thinking_budget is None else self._thinking_budget
+        return replace(
+            agent,
+            thinking=self.mode.thinking,
+            conversational=self.mode.conversational,
+            thinking_budget=budget,
+        )
 
     def _in_mode(self, prompt: Prompt) -> Prompt:
         return replace(prompt, thinking=self.mode.thinking, conversational=self.mode.conversational)
@@ -71,24 +101,31 @@ class Trial:
 class _Recorded:
     """An engine that is seeded, and that keeps every finished exchange."""
 
-    def __init__(self, engine: Engine, seed: int) -> None:
+    def __init__(self, engine: Engine, seed: int, temperature: float | None) -> None:
         self.name, self.context, self.can_think = engine.name, engine.context, engine.can_think
         self.metered, self.count = engine.metered, engine.count
         self.exchanges: list[Exchange] = []
+        self.failure: EngineError | None = None
         self._engine = engine
-        self._seed = seed
+        self._sampling: dict[str, Any] = {"seed": seed}
+        if temperature is not None:
+            self._sampling["temperature"] = temperature
 
     async def generate(self, request: Request) -> AsyncGenerator[Output, None]:
         started, waited = time.perf_counter(), None
         events: list[Output] = []
-        async with aclosing(self._engine.generate(replace(request, seed=self._seed))) as output:
-            async for event in output:
-                events.append(event)
-                if isinstance(event, Finished):
-                    self.exchanges.append(Exchange(request.prompt, Reply.of(events), event.usage, waited))
-                elif waited is None and not isinstance(event, Thought):
-                    waited = 1000 * (time.perf_counter() - started)
-                yield event
+        try:
+            async with aclosing(self._engine.generate(replace(request, **self._sampling))) as output:
+                async for event in output:
+                    events.append(event)
+                    if isinstance(event, Finished):
+                        self.exchanges.append(Exchange(request.prompt, Reply.of(events), event.usage, waited))
+                    elif waited is None and not isinstance(event, Thought):
+                        waited = 1000 * (time.perf_counter() - started)
+                    yield event
+        except EngineError as error:
+            self.failure = error
+            raise
 
     async def read_ahead(self, request: Request) -> None:
         """Nothing is read ahead, so that every wait counts the reading."""

@@ -1,0 +1,169 @@
+"""`boltvoice eval`"""
+
+import enum
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from boltvoice.cli.options import DrafterOption, JsonFlag, MemoryOption, VramOption
+from boltvoice.cli.terminal import show_json
+from boltvoice.errors import InputError
+
+if TYPE_CHECKING:
+    from boltvoice.evals.folder import Folder
+    from boltvoice.evals.runner import Evaluation
+
+_MISSED, _INTERRUPTED = 3, 130
+
+
+class Switch(enum.StrEnum):
+    off = "off"
+    on = "on"
+    both = "both"
+
+
+def evaluate(
+    suites: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SUITE...",
+            help="bfcl, when2call, ifeval, tasks, needle, persona, grounding, agent, all, "
+            "a scenario file or folder, or a NeMo Gym .jsonl file.",
+        ),
+    ],
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="A local model, or NAME@URL on a server. Give several to compare.  [default: bolt]"
+        ),
+    ] = None,
+    thinking: Annotated[Switch | None, typer.Option(help="[default: off]")] = None,
+    conversational: Annotated[
+        Switch | None, typer.Option(help="[default: off for benchmarks, else on]")
+    ] = None,
+    repeats: Annotated[int, typer.Option(min=1, help="Times to play each case, with another seed.")] = 1,
+    limit: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[SUITE=]N", help="Play a sample of this many cases, across categories."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="For the sample, generated cases and sampling.")] = 0,
+    agent: Annotated[str | None, typer.Option(help="The agent for scenarios, in place of their own.")] = None,
+    data: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A suite's files, or a folder for each suite.")
+    ] = None,
+    length: Annotated[int, typer.Option(min=1, help="Tokens in each context of needle.")] = 2048,
+    real_tools: Annotated[
+        bool, typer.Option("--real-tools", help="Run a tool for which a scenario gives no result.")
+    ] = False,
+    judge: Annotated[str | None, typer.Option(metavar="MODEL", help="The model for judged criteria.")] = None,
+    min_score: Annotated[float | None, typer.Option(help="Exit with status 3 if any score is lower.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep the trials, results and report here.")
+    ] = None,
+    resume: Annotated[bool, typer.Option(help="Reuse the trials that are stored.")] = True,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what the run would cost.")] = False,
+    note: Annotated[str | None, typer.Option(help="A line for the report, such as the hardware.")] = None,
+    json: JsonFlag = False,
+    temperature: Annotated[float | None, typer.Option(help="[default: the model's publisher's]")] = None,
+    max_tokens: Annotated[
+        int | None, typer.Option(min=1, help="The longest reply, thought aside.  [default: the suite's]")
+    ] = None,
+    thinking_budget: Annotated[
+        int | None, typer.Option(min=1, help="The longest thought.  [default: the agent's, or 1024]")
+    ] = None,
+    concurrency: Annotated[int, typer.Option(min=1, max=64, help="Trials at once. Waits grow with it.")] = 1,
+    base_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="The server of each model that names none.")
+    ] = None,
+    server_kind: Annotated[
+        str | None, typer.Option(help="Such as vllm or ollama.  [default: detected]")
+    ] = None,
+    context: Annotated[
+        int | None, typer.Option(help="Tokens that a trial can hold.  [default: 8192]")
+    ] = None,
+    memory: MemoryOption = None,
+    vram: VramOption = None,
+    drafter: DrafterOption = "auto",
+    llama_server: Annotated[Path | None, typer.Option(help="A llama-server to run in place of ours.")] = None,
+) -> None:
+    """Score models on benchmarks and on your own scenarios."""
+    from boltvoice.agent.loader import load_agent
+    from boltvoice.evals.candidates import Loading, check_loading, name_candidates
+    from boltvoice.evals.folder import folder_for
+    from boltvoice.evals.plan import Settings, draw_samples, read_limits
+    from boltvoice.evals.runner import Evaluation
+    from boltvoice.evals.suite import Sources
+    from boltvoice.evals.suites import find_suites
+
+    if min_score is not None and not 0 <= min_score <= 1:
+        raise InputError(f"--min-score is {min_score:g}, and scores run from 0 to 1. Give one such as 0.8.")
+    if temperature is not None and not 0 <= temperature < math.inf:
+        raise InputError(f"--temperature is {temperature:g}. Give 0 or more.")
+    candidates, judging = name_candidates(model or [], judge, base_url)
+    loading = Loading(server_kind, context, memory, vram, drafter, llama_server, concurrency)
+    check_loading(loading, [*candidates, *filter(None, [judging])])
+    found = find_suites(suites)
+    settings = Settings(
+        thinking=thinking.value if thinking else None,
+        conversational=conversational.value if conversational else None,
+        repeats=repeats,
+        limits=read_limits(limit or [], found),
+        max_tokens=max_tokens,
+        thinking_budget=thinking_budget,
+        temperature=temperature,
+        sources=Sources(data, load_agent(agent) if agent else None, seed, length, real_tools),
+    )
+    evaluation = Evaluation(draw_samples(found, settings), candidates, settings, loading, judging)
+    folder = folder_for(evaluation, out)
+    if dry_run:
+        _estimate(evaluation, folder, resume, json)
+    else:
+        raise typer.Exit(_run(evaluation, folder, resume, note, min_score, json))
+
+
+def _estimate(evaluation: "Evaluation", folder: "Folder", resume: bool, json: bool) -> None:
+    import asyncio
+
+    from boltvoice.cli.eval_view import Progress
+    from boltvoice.evals.runner import run
+
+    with folder.store(resume=resume) as store, Progress(folder) as progress:
+        estimates = asyncio.run(run(evaluation, store, progress, dry=True)).estimates
+    if json:
+        show_json({"estimates": [asdict(each) for each in estimates]})
+
+
+def _run(
+    evaluation: "Evaluation",
+    folder: "Folder",
+    resume: bool,
+    note: str | None,
+    least: float | None,
+    json: bool,
+) -> int:
+    """Returns the exit status."""
+    import asyncio
+
+    from boltvoice.cli.eval_view import Progress, show_ending, show_tables
+    from boltvoice.cli.transcript import show_aside
+    from boltvoice.evals.report.data import as_json, report_of
+    from boltvoice.evals.runner import run
+
+    with folder.store(resume=resume) as store:
+        try:
+            with Progress(folder) as progress:
+                report = report_of(asyncio.run(run(evaluation, store, progress)), note)
+        except KeyboardInterrupt:
+            again = "the same command" if resume else "it again without --no-resume"
+            show_aside(f"Stopped. The trials that ended are stored: run {again} to go on.")
+            return _INTERRUPTED
+        if json:
+            show_json(as_json(report) | {"report": str(folder.page.absolute())})
+        else:
+            show_tables(report)
+        folder.write(report)
+    show_ending(report, folder, least)
+    return _MISSED if report.below(least or 0) else 1 if report.errors else 0

@@ -1,0 +1,147 @@
+"""What a run will play: which cases, in which modes, how often, and under what key each result is stored."""
+
+import hashlib
+import itertools
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from importlib.metadata import version
+from typing import Literal
+
+from boltvoice.agent.definition import Agent
+from boltvoice.errors import InputError
+from boltvoice.evals.suite import Case, Sources, Suite
+from boltvoice.evals.suites import data_for
+from boltvoice.evals.trial import Mode
+
+Switch = Literal["off", "on", "both"]
+
+_POSITIONS = {"off": (False,), "on": (True,), "both": (False, True)}
+# These ask for what they ask, at length if need be, and are published without a plea for brevity.
+_WRITTEN_GROUPS = ("tools", "instructions", "context")
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """None leaves a choice to the agent, the suite or the model's publisher."""
+
+    thinking: Switch | None = None
+    conversational: Switch | None = None
+    repeats: int = 1
+    limits: Mapping[str | None, int] = field(default_factory=dict)
+    """The most cases, by the name of a suite, and under None for the others."""
+    max_tokens: int | None = None
+    thinking_budget: int | None = None
+    temperature: float | None = None
+    sources: Sources = field(default_factory=Sources)
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    suite: Suite
+    cases: tuple[Case, ...]
+    available: int
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """One trial to play, or to find in the store."""
+
+    key: str
+    suite: str
+    case: Case
+    mode: Mode
+    repeat: int
+    seed: int
+    max_tokens: int
+
+
+def read_limits(specs: Sequence[str], suites: Sequence[Suite]) -> dict[str | None, int]:
+    """Each of `specs` is `N` or `SUITE=N`."""
+    limits: dict[str | None, int] = {}
+    names = [suite.name for suite in suites]
+    for spec in specs:
+        name, _, count = (part.strip() for part in spec.rpartition("="))
+        if not count.isdecimal() or int(count) == 0:
+            raise InputError(f"--limit is {spec!r}. Give a whole number above zero, or SUITE=NUMBER.")
+        if name and name not in names:
+            raise InputError(
+                f"--limit names {name!r}, which is not being run. Use one of {', '.join(names)}."
+            )
+        limits[name or None] = int(count)
+    return limits
+
+
+def draw_samples(suites: Sequence[Suite], settings: Settings) -> list[Sample]:
+    """Read every suite's cases, so that bad data is refused before a model is loaded."""
+    samples = []
+    for suite in suites:
+        cases = suite.cases(replace(settings.sources, data=data_for(suite, settings.sources.data, suites)))
+        ids = [case.id for case in cases]
+        if not cases:
+            raise InputError(f"{suite.name} has no cases. Check the files that it was given.")
+        if len(set(ids)) < len(ids):
+            twice = next(each for each in ids if ids.count(each) > 1)
+            raise InputError(f"{suite.name} has two cases called {twice!r}. Give each its own name.")
+        limit = settings.limits.get(suite.name, settings.limits.get(None))
+        samples.append(Sample(suite, sample(cases, limit, settings.sources.seed), len(cases)))
+    return samples
+
+
+def sample(cases: Sequence[Case], limit: int | None, seed: int) -> tuple[Case, ...]:
+    """`limit` cases in their own order: one of each category, and then each in proportion to its size.
+
+    A larger limit takes the same cases and more, so that a run can be extended.
+    """
+    sizes, taken = Counter(case.category for case in cases), Counter[str]()
+    turns = {}
+    for case in sorted(cases, key=lambda case: digest(seed, case.id)):
+        turns[case.id] = taken[case.category] / sizes[case.category], digest(seed, case.category)
+        taken[case.category] += 1
+    chosen = set(sorted(turns, key=turns.__getitem__)[:limit])
+    return tuple(case for case in cases if case.id in chosen)
+
+
+def modes(suite: Suite, settings: Settings, *, can_think: bool) -> list[Mode]:
+    agent, written = settings.sources.agent, suite.group in _WRITTEN_GROUPS
+    usual = Mode(False, not written)
+    if agent and not written:
+        usual = Mode(agent.thinking is True, agent.conversational)
+    thinking = _POSITIONS[settings.thinking] if settings.thinking else (usual.thinking,)
+    conversational = (
+        _POSITIONS[settings.conversational] if settings.conversational else (usual.conversational,)
+    )
+    return [Mode(*each) for each in itertools.product(thinking if can_think else (False,), conversational)]
+
+
+def jobs(samples: Sequence[Sample], settings: Settings, *, can_think: bool, identity: object) -> list[Job]:
+    """A model's trials. `identity` is whatever else decides their results: the model, the judge, the context.
+
+    A case's repeats are a whole pass apart, so that none finds its prompt already read.
+    """
+    sources = settings.sources
+    release = version("boltvoice")  # Another may score differently.
+    shared = release, identity, settings.temperature, sources.real_tools, _described(sources.agent)
+    planned = []
+    for each in samples:
+        name, longest = each.suite.name, settings.max_tokens or each.suite.max_tokens
+        passes = modes(each.suite, settings, can_think=can_think), range(settings.repeats), each.cases
+        for mode, repeat, case in itertools.product(*passes):
+            seed = int(digest(sources.seed, case.id, repeat)[:7], 16)
+            budget = settings.thinking_budget if mode.thinking else None
+            asked = case.id, case.category, case.content, mode.thinking, mode.conversational
+            key = digest(shared, name, asked, repeat, seed, longest, budget)
+            planned.append(Job(key, name, case, mode, repeat, seed, longest))
+    return planned
+
+
+def _described(agent: Agent | None) -> object:
+    if agent is None:
+        return None
+    tools = [repr(tool.spec) for tool in agent.tools]
+    return agent.instructions, tools, repr(dict(agent.state)), agent.thinking_budget
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]

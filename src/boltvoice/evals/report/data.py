@@ -1,0 +1,77 @@
+"""Everything that a report shows, and its form as JSON."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from boltvoice.evals.results import Difference, Result, Setup, differences_of, results_of
+from boltvoice.evals.runner import Run
+
+VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    run: Run
+    results: Sequence[Result]
+    differences: Sequence[Difference]
+    note: str | None
+    created: datetime
+
+    @property
+    def errors(self) -> int:
+        return sum(result.figures.errors for result in self.results)
+
+    def below(self, least: float) -> list[Result]:
+        """The results that have a score, and one under `least`."""
+        return [
+            each for each in self.results if each.figures.score is not None and each.figures.score < least
+        ]
+
+
+def report_of(run: Run, note: str | None = None) -> Report:
+    results = results_of(run.records)
+    return Report(run, results, differences_of(results), note, datetime.now(UTC))
+
+
+def as_json(report: Report, *, trials: bool = False) -> dict[str, Any]:
+    run, settings = report.run, report.run.evaluation.settings
+    return {
+        "version": VERSION,
+        "created": report.created.isoformat(timespec="seconds"),
+        "note": report.note,
+        "settings": {
+            "seed": settings.sources.seed,
+            "repeats": settings.repeats,
+            "temperature": settings.temperature,
+            "max_tokens": settings.max_tokens,
+            "thinking_budget": settings.thinking_budget,
+            "judge": run.judge,
+        },
+        "results": [
+            {
+                "suite": result.suite,
+                **_setup(result.setup, run.can_think),
+                **asdict(result.figures),
+                "categories": {name: asdict(figures) for name, figures in result.categories.items()},
+            }
+            for result in report.results
+        ],
+        "differences": [
+            {
+                "suite": difference.suite,
+                "factor": difference.factor,
+                "before": _setup(difference.before, run.can_think),
+                "after": _setup(difference.after, run.can_think),
+                **asdict(difference.overall),
+                "categories": {name: asdict(gain) for name, gain in difference.categories.items()},
+            }
+            for difference in report.differences
+        ],
+        **({"trials": [asdict(record) for record in run.records]} if trials else {}),
+    }
+
+
+def _setup(setup: Setup, can_think: Mapping[str, bool]) -> dict[str, object]:
+    return {**setup._asdict(), "can_think": can_think[setup.model]}

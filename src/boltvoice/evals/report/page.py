@@ -1,0 +1,50 @@
+"""The report as one HTML file, with no script and nothing to fetch."""
+
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from boltvoice.evals.report import wording
+from boltvoice.evals.report.data import Report
+from boltvoice.evals.report.plot import WaitAxis, height_of
+
+_COLOURS = 8
+_LONGEST_TEXT = 3000
+
+
+def as_html(report: Report) -> str:
+    environment = Environment(
+        loader=PackageLoader(__package__, "files"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"shortened": _shortened, "percent": lambda share: f"{100 * share:.2f}%"}
+    labels = {result.setup: wording.label(result.setup, report) for result in report.results}
+    series = list(dict.fromkeys(labels.values()))
+    waits = [result.figures.first_token_ms for result in report.results]
+    return environment.get_template("report.html").render(
+        report=report,
+        samples=report.run.evaluation.samples,
+        settings=report.run.evaluation.settings,
+        labels=labels,
+        marks={name: _mark(index) for index, name in enumerate(series)},
+        axis=WaitAxis.around([wait for wait in waits if wait is not None]),
+        height_of=height_of,
+        say=wording,
+        style=(files(__package__) / "files" / "report.css").read_text(encoding="utf-8"),
+    )
+
+
+def _mark(index: int) -> str:
+    """The classes that give a series its colour, and a hollow mark once the colours are used up."""
+    return f"series-{index % _COLOURS}" + " hollow" * (index // _COLOURS % 2)
+
+
+def _shortened(text: str) -> str:
+    """A long context would make a page of failures too large to open. `results.json` has it whole."""
+    if len(text) <= _LONGEST_TEXT:
+        return text
+    end = _LONGEST_TEXT // 3
+    return f"{text[:end]}\n\n[{len(text) - 2 * end:,} characters left out]\n\n{text[-end:]}"

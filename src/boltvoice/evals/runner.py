@@ -1,0 +1,137 @@
+"""A run from start to end: look at each model, say what it will cost, and play what is not yet stored."""
+
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from boltvoice.engine.protocol import Engine
+from boltvoice.evals.candidates import Candidate, Loading, engine_of, full_name, identity_of
+from boltvoice.evals.cost import Estimate, Speed, estimate, measure_speed
+from boltvoice.evals.plan import Job, Sample, Settings, jobs
+from boltvoice.evals.playing import play_all
+from boltvoice.evals.records import Record, Store
+from boltvoice.tasks.judge import Judge
+
+
+class Watcher(Protocol):
+    def estimated(self, estimates: Sequence[Estimate]) -> None:
+        """Called once, before any trial."""
+
+    def begun(self, trials: int) -> None: ...
+
+    def played(self, record: Record) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluation:
+    samples: Sequence[Sample]
+    candidates: Sequence[Candidate]
+    settings: Settings
+    loading: Loading
+    judge: Candidate | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """`records` are in the order of the models, and of the plan within each."""
+
+    evaluation: Evaluation
+    estimates: Sequence[Estimate]
+    can_think: dict[str, bool]
+    judge: str | None
+    records: Sequence[Record]
+
+
+@dataclass(frozen=True, slots=True)
+class _Entrant:
+    candidate: Candidate
+    name: str
+    can_think: bool
+    metered: bool
+    speed: Speed | None
+    jobs: Sequence[Job]
+    pending: Sequence[Job]
+
+
+async def run(evaluation: Evaluation, store: Store, watcher: Watcher, *, dry: bool = False) -> Run:
+    """One model is loaded at a time, beside the judge. With `dry`, nothing is played."""
+    loading, settings = evaluation.loading, evaluation.settings
+    records: dict[tuple[str, str], Record] = {}
+
+    def ended(record: Record) -> None:
+        records[record.model, record.key] = record
+        store.add(record)
+        watcher.played(record)
+
+    async with AsyncExitStack() as judging, AsyncExitStack() as loaded:
+        judge = judge_identity = None
+        if evaluation.judge:
+            engine = await judging.enter_async_context(engine_of(evaluation.judge, loading))
+            judge, judge_identity = Judge(engine), identity_of(evaluation.judge, engine)
+
+        # Every model is tried before any is run, and in reverse, so that the first can stay loaded.
+        entrants: list[_Entrant] = []
+        for candidate in reversed(evaluation.candidates):
+            await loaded.aclose()
+            engine = await loaded.enter_async_context(engine_of(candidate, loading))
+            entrants.insert(0, await _survey(candidate, engine, evaluation, store, judge_identity))
+        entrants = _told_apart(entrants)
+        estimates = [_estimate(entrant, settings) for entrant in entrants]
+        watcher.estimated(estimates)
+        if dry:
+            return Run(evaluation, estimates, {}, None, ())
+
+        watcher.begun(sum(len(entrant.pending) for entrant in entrants))
+        for entrant in entrants:
+            if entrant.pending and entrant is not entrants[0]:
+                await loaded.aclose()
+                engine = await loaded.enter_async_context(engine_of(entrant.candidate, loading))
+                await _warm(entrant.candidate, engine)
+            await play_all(
+                entrant.pending, entrant.name, engine, judge, settings, at_once=loading.slots, ended=ended
+            )
+
+    found = [
+        replace(record, model=entrant.name)
+        for entrant in entrants
+        for job in entrant.jobs
+        if (record := records.get((entrant.name, job.key)) or store.find(job.key))
+    ]
+    can_think = {entrant.name: entrant.can_think for entrant in entrants}
+    return Run(evaluation, estimates, can_think, judge.name if judge else None, found)
+
+
+async def _survey(
+    candidate: Candidate, engine: Engine, evaluation: Evaluation, store: Store, judge: str | None
+) -> _Entrant:
+    identity = identity_of(candidate, engine), judge, evaluation.loading.context
+    planned = jobs(evaluation.samples, evaluation.settings, can_think=engine.can_think, identity=identity)
+    pending = [job for job in planned if store.find(job.key) is None]
+    speed = await _warm(candidate, engine) if pending else None
+    return _Entrant(candidate, engine.name, engine.can_think, engine.metered, speed, planned, pending)
+
+
+async def _warm(candidate: Candidate, engine: Engine) -> Speed | None:
+    """A server is sent nothing but trials."""
+    return None if candidate.url else await measure_speed(engine)
+
+
+def _told_apart(entrants: Sequence[_Entrant]) -> list[_Entrant]:
+    names = [entrant.name for entrant in entrants]
+    named: dict[str, _Entrant] = {}
+    for each in entrants:
+        name = each.name if names.count(each.name) == 1 else full_name(each.candidate, each.name)
+        named.setdefault(name, replace(each, name=name))
+    return list(named.values())
+
+
+def _estimate(entrant: _Entrant, settings: Settings) -> Estimate:
+    return estimate(
+        entrant.name,
+        entrant.pending,
+        stored=len(entrant.jobs) - len(entrant.pending),
+        thinking_budget=settings.thinking_budget,
+        speed=entrant.speed,
+        metered=entrant.metered,
+    )
