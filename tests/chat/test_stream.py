@@ -114,6 +114,11 @@ def test_a_thought_is_known_from_its_first_token_and_keeps_no_markup():
     assert not parser.in_thought
 
 
+def test_a_tool_whose_properties_are_a_flag_is_still_read():
+    tools = tools_from_wire([{"function": {"name": "ring", "parameters": {"properties": True}}}])
+    assert [call.name for call in calls_in(read(BOLT, ["ring()"], tools))] == ["ring"]
+
+
 def test_each_call_has_its_own_id():
     events = read(SMOLLM, [f"<tool_call>[{DIM_CALL}, {DIM_CALL}]</tool_call>"])
     assert len({call.id for call in calls_in(events)}) == 2

@@ -2,7 +2,13 @@ import functools
 
 import pytest
 
-from boltvoice.chat.wire import message_to_wire, prompt_from_wire, tool_to_wire
+from boltvoice.chat.wire import (
+    message_from_wire,
+    message_to_wire,
+    prompt_from_wire,
+    tool_to_wire,
+    tools_from_wire,
+)
 from boltvoice.errors import InputError
 from tests.data import cases
 
@@ -67,3 +73,16 @@ def test_arguments_are_an_object_or_its_json(arguments):
 def test_a_wrong_request_is_refused_by_name(fields, complaint):
     with pytest.raises(InputError, match=complaint):
         prompt_from_wire({"messages": [USER]} | fields)
+
+
+@pytest.mark.parametrize("arguments", ['{"level": NaN}', '{"level": [1e999]}'])
+def test_arguments_that_could_not_be_sent_on_as_json_are_refused(arguments):
+    call = {"function": {"name": "dim", "arguments": arguments}}
+    with pytest.raises(InputError, match="NaN or an infinity"):
+        message_from_wire({"role": "assistant", "tool_calls": [call]})
+
+
+@pytest.mark.parametrize("parameters", [{"const": "a"}, {"anyOf": [{"type": "string"}]}])
+def test_parameters_that_allow_no_object_are_refused(parameters):
+    with pytest.raises(InputError, match=r"tools\[0\].function.parameters: .* must describe an object"):
+        tools_from_wire([{"function": {"name": "dim", "parameters": parameters}}])

@@ -99,6 +99,14 @@ def object_schema(parameters: Schema) -> Schema:
     return {"properties": {}, **parameters, "type": "object"}
 
 
+def flat_parameters(parameters: Schema) -> dict[str, Any]:
+    """`flatten` for a tool's parameters, which must allow an object."""
+    flat = flatten(object_schema(parameters))
+    if flat["type"] != "object":
+        raise InputError("A tool's parameters must describe an object. Put the values under `properties`.")
+    return flat
+
+
 def flatten(schema: Schema) -> dict[str, Any]:
     """A finite tree in which every node has exactly one `type`.
 
@@ -132,11 +140,8 @@ def _flatten(schema: object, resolver: Resolver, ancestors: tuple[object, ...]) 
     if kind == "object":
         properties = {name: part for shape in alike for name, part in shape.get("properties", {}).items()}
         flat["properties"] = {name: _flatten(part, resolver, ancestors) for name, part in properties.items()}
-        flat["required"] = [
-            name
-            for name in alike[0].get("required", ())
-            if all(name in shape.get("required", ()) for shape in alike)
-        ]
+        always = set.intersection(*(set(shape.get("required", ())) for shape in alike))
+        flat["required"] = [name for name in alike[0].get("required", ()) if name in always]
     return flat
 
 
@@ -180,7 +185,7 @@ def _both(first: Shape, second: Shape) -> Shape | None:
         elif key == "required":
             shape[key] = list(dict.fromkeys([*one, *other]))
         elif key == "enum":
-            shape[key] = [value for value in one if value in other]
+            shape[key] = _shared_values(one, other)
         elif key == "items":
             shape[key] = {"allOf": [one, other]}
         elif key in _LOWER_BOUNDS:
@@ -188,6 +193,11 @@ def _both(first: Shape, second: Shape) -> Shape | None:
         elif key in _UPPER_BOUNDS:
             shape[key] = min(one, other)
     return shape
+
+
+def _shared_values(one: list[object], other: list[object]) -> list[object]:
+    scalars = {value for value in other if isinstance(value, str | int | float)}
+    return [value for value in one if value in (scalars if isinstance(value, str | int | float) else other)]
 
 
 def _typed(shape: Shape) -> list[Shape]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -211,5 +211,6 @@ class StreamParser:
 def _bare_starts(tool: ToolSpec) -> Iterator[str]:
     """A round bracket also begins an aside, as in "note(s)", so a parameter's name must follow it."""
     yield from (f"{tool.name}{{", f"{tool.name}()")
-    for parameter in tool.parameters.get("properties") or ():
+    properties = tool.parameters.get("properties")
+    for parameter in properties if isinstance(properties, Mapping) else ():
         yield from (f"{tool.name}({parameter}:", f"{tool.name}({parameter}=")

@@ -200,7 +200,7 @@ def _forced_start(resolver: Resolver, notation: Notation) -> tuple[Segment, ...]
 
 
 def _members(shape: Shape, resolver: Resolver, notation: Notation) -> list[_Member]:
-    required = shape.get("required", ())
+    required = dict.fromkeys(shape.get("required", ()))
     schemas = {name: part for name, part in shape.get("properties", {}).items() if resolver.shapes(part)}
     schemas |= {name: shape.get("additionalProperties", True) for name in required if name not in schemas}
     return [_Member(name, schemas[name], name in required) for name in notation.order(schemas)]

@@ -8,7 +8,7 @@ from boltvoice.chat.call_reader import TOOL_NAME
 from boltvoice.chat.history import steps
 from boltvoice.chat.messages import Message, Prompt, Role, ToolCall, ToolSpec
 from boltvoice.chat.output import MalformedCall, Parsed, Thought, Words
-from boltvoice.chat.schema import flatten, object_schema
+from boltvoice.chat.schema import flat_parameters
 from boltvoice.errors import InputError
 from boltvoice.settings import limits
 
@@ -82,7 +82,7 @@ def tools_from_wire(tools: object) -> tuple[ToolSpec, ...]:
             raise InputError(f"{where}.name repeats {name!r}. Give each tool its own name.")
         parameters = optional(function, "parameters", {}, where)
         try:
-            flatten(object_schema(parameters))
+            flat_parameters(parameters)
         except InputError as error:
             raise InputError(f"{where}.parameters: {error}") from None
         specs[name] = ToolSpec(name, optional(function, "description", "", where), parameters)
@@ -157,6 +157,10 @@ def _call(call: Any, where: str) -> ToolCall:
                 f"{path} is not valid JSON. Send an object, or one encoded as a string."
             ) from None
     _check_json(arguments, path)
+    try:
+        json.dumps(arguments, allow_nan=False, default=repr)
+    except ValueError:
+        raise InputError(f"{path} has NaN or an infinity, which JSON cannot hold. Send null.") from None
     return ToolCall(
         optional(call, "id", "", where), name, _expect({} if arguments is None else arguments, dict, path)
     )

@@ -18,6 +18,7 @@ from boltvoice.models.spelling import GemmaSpelling, SmolLMSpelling, Spelling
 from boltvoice.models.vocabulary import read_vocabulary
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_BYTE = re.compile("<0x[0-9A-Fa-f]{2}>")
 _WORD_CACHE_BYTES = 2_000_000
 _RUN_CACHE_BYTES = 4_000_000
 
@@ -85,7 +86,7 @@ class Tokenizer:
         match self._types[token_id]:
             case TokenType.NORMAL:
                 return self._spelling.read(token)
-            case TokenType.BYTE:
+            case TokenType.BYTE if _BYTE.fullmatch(token):
                 return bytes.fromhex(token[3:5])
             case _:
                 return token.encode()

@@ -10,7 +10,7 @@ from boltvoice.chat.dialect import Rendered, Segment
 from boltvoice.chat.history import Step, steps
 from boltvoice.chat.messages import Message, Prompt, ToolSpec
 from boltvoice.chat.notation import Written, joined
-from boltvoice.chat.schema import flatten, object_schema
+from boltvoice.chat.schema import flat_parameters
 
 SPOKEN = (
     "You are having a spoken conversation with the user. "
@@ -85,7 +85,7 @@ def _without_thoughts(text: str) -> str:
 def _declaration(tool: ToolSpec) -> Iterator[Segment]:
     fields: dict[str, object] = {"description": tool.description}
     if tool.parameters:
-        flat = _declared(flatten(object_schema(tool.parameters)))
+        flat = _declared(flat_parameters(tool.parameters))
         fields["parameters"] = {key: flat[key] for key in ("properties", "required", "type") if flat.get(key)}
     yield from (tokens.TOOL, f"declaration:{tool.name}", *NOTATION.write(fields), tokens.TOOL_END)
 

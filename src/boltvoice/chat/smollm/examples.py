@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from boltvoice.chat.messages import TOOL_UPDATE, Message, ToolCall, ToolSpec
-from boltvoice.chat.schema import flatten, object_schema
+from boltvoice.chat.schema import flat_parameters
 
 # One for each tool that gets an example. An example costs about 60 tokens of the prefix.
 _MADE_UP_NAMES = ("Acme", "Zeta", "Orin", "Vela", "Kato", "Brix", "Nuvo", "Tarn")
@@ -30,7 +30,7 @@ def examples(tools: Sequence[ToolSpec]) -> list[Message]:
 
 
 def _example(tool: ToolSpec, made_up: str, *, fails: bool) -> Iterator[Message]:
-    arguments = _invented(flatten(object_schema(tool.parameters)), made_up, "")
+    arguments = _invented(flat_parameters(tool.parameters), made_up, "")
     subject = f" for {', '.join(_leaves(arguments))}" if arguments else ""
     yield Message("user", f"Can you {' '.join(_NAME_WORD.findall(tool.name)).lower()}{subject}?")
     yield Message("assistant", tool_calls=(ToolCall("example", tool.name, arguments),))
@@ -57,8 +57,8 @@ def _invented(flat: Mapping[str, Any], made_up: str, name: str) -> Any:
     if "enum" in flat:
         return flat["enum"][0]
     if flat["type"] == "object":
-        properties = flat.get("properties", {}).items()
-        return {key: _invented(part, made_up, key) for key, part in properties if key in flat["required"]}
+        properties, required = flat.get("properties", {}).items(), set(flat.get("required", ()))
+        return {key: _invented(part, made_up, key) for key, part in properties if key in required}
     if flat["type"] == "array":
         return [_invented(flat["items"], made_up, name)] if "items" in flat else []
     if flat["type"] == "string":

@@ -1,10 +1,12 @@
 """Grammars for SmolLM2's output, and the stretches of a call that they leave no choice about."""
 
 import re
+from collections.abc import Sequence
 
 from boltvoice.chat.call_grammar import CallSyntax, unwritten
-from boltvoice.chat.dialect import Constraint, Grammar, Shortcut, TokenId
+from boltvoice.chat.dialect import Constraint, Grammar, Shortcut, TokenId, spell
 from boltvoice.chat.gbnf import Rules
+from boltvoice.chat.messages import ToolSpec
 from boltvoice.chat.notation import JSON
 from boltvoice.chat.schema import object_schema
 from boltvoice.chat.smollm.tokens import CALLS, CALLS_END, MARKUP
@@ -40,6 +42,8 @@ def shortcut(output: str, constraint: Constraint, token_id: TokenId) -> Shortcut
     if opener < 0 or constraint.schema is not None or constraint.calls == "none" or not constraint.tools:
         return None
     calls = output[opener:]
+    if not _may_be_at_a_seam(calls, constraint.tools):
+        return None
     last_call_end = _last_call_end(calls)
     lead, written = (_NEXT, calls[last_call_end:]) if last_call_end else (_FIRST, calls)
     if last_call_end and (written.startswith("]") or not constraint.parallel):
@@ -64,6 +68,16 @@ def _ending(rules: Rules, constraint: Constraint) -> str:
     """What follows the arguments of a call."""
     further = f'({rules.exactly(_NEXT)} {_SYNTAX.any_call(rules, constraint.tools)} "}}")*'
     return f'"}}" {further if constraint.parallel else ""} {rules.exactly(_END)}'
+
+
+def _may_be_at_a_seam(calls: str, tools: Sequence[ToolSpec]) -> bool:
+    """A quick look at the end of the text, which spares a scan of all of it after nearly every token."""
+    _, brace, tail = calls.rpartition("}")
+    lead = _NEXT if brace else _FIRST
+    if lead.startswith(tail) or _END.startswith(tail):
+        return True
+    tool = _SYNTAX.only_match(tail[len(lead) :], tools) if tail.startswith(lead) else None
+    return tool is not None and len(tail) <= len(lead + spell(_SYNTAX.head(tool)) + " {}")
 
 
 def _last_call_end(calls: str) -> int:

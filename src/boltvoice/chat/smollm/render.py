@@ -8,7 +8,7 @@ from boltvoice.chat.dialect import Rendered, Segment, spell
 from boltvoice.chat.history import Step, steps
 from boltvoice.chat.messages import Prompt, ToolSpec
 from boltvoice.chat.notation import JSON, joined
-from boltvoice.chat.schema import flatten, object_schema
+from boltvoice.chat.schema import flat_parameters
 from boltvoice.chat.smollm.examples import examples
 from boltvoice.chat.smollm.tokens import CALLS, CALLS_END, TURN, TURN_END
 
@@ -60,7 +60,7 @@ def _turns(history: Sequence[Step]) -> Iterator[tuple[str, str]]:
 
 
 def _signature(tool: ToolSpec) -> str:
-    flat = flatten(object_schema(tool.parameters))
+    flat = flat_parameters(tool.parameters)
     notes = [
         f"{name}: {part['description']}" for name, part in flat["properties"].items() if "description" in part
     ]
@@ -68,9 +68,9 @@ def _signature(tool: ToolSpec) -> str:
 
 
 def _fields(flat: Mapping[str, Any]) -> str:
+    required = set(flat["required"])
     return ", ".join(
-        f"{name}{'' if name in flat['required'] else '?'}: {_type(part)}"
-        for name, part in flat["properties"].items()
+        f"{name}{'' if name in required else '?'}: {_type(part)}" for name, part in flat["properties"].items()
     )
 
 
