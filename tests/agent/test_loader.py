@@ -6,12 +6,22 @@ from boltvoice.agent.loader import example_names, load_agent
 SOURCE = 'from boltvoice import Agent\r\n\r\nhelper = Agent("Café.")\r\n'
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_file_loads_however_it_was_saved(tmp_path, encoding):
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_file_loads_however_it_was_saved(tmp_path, encoding, newline):
     path = tmp_path / "mon café.PY"
-    path.write_bytes(SOURCE.encode(encoding))
+    path.write_bytes(SOURCE.replace("\r\n", newline).encode(encoding))
     agent = load_agent(str(path))
     assert (agent.instructions, agent.name) == ("Café.", "mon café")
+
+
+def test_file_in_a_legacy_encoding_must_declare_it(tmp_path):
+    path = tmp_path / "old.py"
+    path.write_bytes(SOURCE.encode("cp1252"))
+    with pytest.raises(InputError, match=r"line 3: this is not UTF-8.*Save the file as UTF-8"):
+        load_agent(str(path))
+    path.write_bytes(f"#!/usr/bin/env python\n# coding: cp1252\n{SOURCE}".encode("cp1252"))
+    assert load_agent(str(path)).instructions == "Café."
 
 
 def test_one_of_several_agents_is_chosen_by_name(tmp_path):

@@ -1,3 +1,5 @@
+import shutil
+
 from boltvoice.agent.loader import load_agent
 from tests.cli.running import assert_refused, boltvoice
 
@@ -7,6 +9,17 @@ def test_each_piped_line_gets_a_line(tmp_path):
     piped = "\ufeffHello\r\n\r\n/reset\r\nGood morning"
     result = boltvoice("chat", "plain.py", "--model", "tiny", "--max-tokens", 4, stdin=piped, cwd=tmp_path)
     assert result.returncode == 0 and len(result.stdout.splitlines()) == 2 and "afresh" in result.stderr
+
+
+def test_home_and_files_may_have_spaces_accents_and_brackets(tmp_path, quick_twin):
+    folder = tmp_path / "Zoë's café [100%] #1"
+    folder.mkdir()
+    model = shutil.copy(quick_twin, folder / "mon modèle.GGUF")
+    options = ["--model", model, "--max-tokens", 2, "--conversation", "Zoë"]
+    result = boltvoice("chat", "shop", *options, stdin="Ça va ?\r", BOLTVOICE_HOME=str(folder))
+    assert result.returncode == 0, result.stderr
+    assert list((folder / "prefixes").glob("*.bin"))
+    assert "Ça va ?" in boltvoice("conversations", "export", BOLTVOICE_HOME=str(folder)).stdout
 
 
 def test_init_overwrites_nothing(tmp_path):

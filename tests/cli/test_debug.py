@@ -14,15 +14,15 @@ def debug(*arguments, lines):
 
 
 @pytest.mark.parametrize(
-    ("command", "file", "expected"),
+    ("command", "file", "expected", "encoding", "newline"),
     [
-        ("prompt", "prompt-cases.jsonl", lambda case: {"prompt": case["prompt"]}),
-        ("parse", "output-cases.jsonl", lambda case: case["expect"]),
+        ("prompt", "prompt-cases.jsonl", lambda case: {"prompt": case["prompt"]}, "utf-16", "\r\n\r\n"),
+        ("parse", "output-cases.jsonl", lambda case: case["expect"], "utf-8-sig", "\r"),
     ],
 )
-def test_a_case_file_is_answered_line_for_line_however_it_was_saved(command, file, expected):
-    lines = (ROOT / "tests" / "cases" / file).read_bytes().splitlines()
-    status, answers, _ = debug(command, lines=b"\xef\xbb\xbf" + b"\r\n\r\n".join(lines))
+def test_a_case_file_is_answered_however_it_was_saved(command, file, expected, encoding, newline):
+    lines = [line.decode() for line in (ROOT / "tests" / "cases" / file).read_bytes().splitlines()]
+    status, answers, _ = debug(command, lines=newline.join(lines).encode(encoding))
     assert (status, answers) == (0, [expected(json.loads(line)) for line in lines])
 
 

@@ -1,5 +1,6 @@
 import io
 import math
+import struct
 import wave
 
 import av
@@ -49,6 +50,22 @@ def test_a_format_is_told_by_content_not_by_name(tmp_path, kind):
         assert audio.seconds == pytest.approx(1, abs=0.06)
         assert np.abs(np.fft.rfft(audio.samples)).argmax() / audio.seconds == pytest.approx(440, abs=2)
         assert audio.samples.std() == pytest.approx(0.35, abs=0.03)
+
+
+def wav_of_floats(*channels):
+    data = np.stack(channels, axis=1).astype("<f4").tobytes()
+    count = len(channels)
+    layout = struct.pack("<IHHIIHH", 16, 3, count, 16000, 64000 * count, 4 * count, 32)
+    return (
+        b"RIFF%bWAVEfmt %bdata%b" % (struct.pack("<I", 36 + len(data)), layout, struct.pack("<I", len(data)))
+        + data
+    )
+
+
+@pytest.mark.parametrize("gains", [(1, -1), (65536,), (2, 0)], ids=["opposite phase", "unscaled", "one side"])
+def test_a_miswired_or_unscaled_recording_keeps_its_sound(gains):
+    heard = read_audio(wav_of_floats(*(tone().samples * gain for gain in gains))).samples
+    assert 0.49 < heard.max() <= 1 and np.corrcoef(heard, tone().samples)[0, 1] > 0.999
 
 
 def test_a_microphone_array_is_mixed_down():

@@ -37,6 +37,8 @@ def test_a_voice_loads_from_a_path(tmp_path):
     for suffix in ("", ".json"):
         source = fetch("rhasspy/piper-voices", f"en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx{suffix}")
         shutil.copyfile(source, tmp_path / f"mine.onnx{suffix}")
+    settings = tmp_path / "mine.onnx.json"
+    settings.write_text(settings.read_text(encoding="utf-8"), encoding="utf-16", newline="\r\n")
     assert load_voice(voice=tmp_path / "mine.onnx").synthesise("Hello.").seconds > 0.3
 
 

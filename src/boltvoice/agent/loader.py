@@ -13,8 +13,10 @@ from types import ModuleType
 
 from boltvoice.agent.definition import Agent
 from boltvoice.errors import InputError
+from boltvoice.textfiles import read_text
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
+_DECLARES_ENCODING = re.compile(rb"(?:.*\n)?[ \t\f]*#.*coding[:=]")  # PEP 263
 
 
 def example_names() -> list[str]:
@@ -64,9 +66,9 @@ def _run_file(path: Path) -> ModuleType:
 
 
 def _source_of(path: Path) -> str | bytes:
-    """Python reads any encoding that a file declares, but not the UTF-16 that Windows' shells write."""
+    """A file that declares its encoding is Python's to decode. Any other is read like every text file."""
     data = path.read_bytes()
-    return data.decode("utf-16") if data[:2] in (b"\xff\xfe", b"\xfe\xff") else data
+    return data if _DECLARES_ENCODING.match(data) else read_text(path)
 
 
 def _explain(error: BaseException, path: Path) -> str:

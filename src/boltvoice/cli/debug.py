@@ -1,7 +1,6 @@
 """`boltvoice debug`: the prompt format and the speech chunker, one JSON line in and one out."""
 
 import json
-import sys
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -61,8 +60,10 @@ def speech(
 
 
 def _answer_lines(answer: Callable[[dict[str, Any]], object]) -> None:
-    for number, text in enumerate(sys.stdin, start=1):
-        if not text.strip():
+    from boltvoice.cli.keyboard import input_lines
+
+    for number, text in enumerate(input_lines(), start=1):
+        if not text:
             continue
         try:
             show_json(answer(_json_object(text)))

@@ -20,9 +20,9 @@ class _Notices(logging.Handler):
 
 def prepare_terminal() -> None:
     """Show notices, and make pipes UTF-8 whatever the system's default encoding is."""
-    for stream, encoding in ((sys.stdin, "utf-8-sig"), (sys.stdout, "utf-8"), (sys.stderr, "utf-8")):
+    for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
-            stream.reconfigure(encoding=encoding, errors="replace")
+            stream.reconfigure(encoding="utf-8", errors="replace")
     logger = logging.getLogger("boltvoice")
     logger.handlers = [_Notices()]
     logger.setLevel(logging.INFO)

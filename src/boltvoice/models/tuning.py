@@ -11,6 +11,7 @@ from pydantic import Field, TypeAdapter
 from boltvoice import settings
 from boltvoice.models.files import building
 from boltvoice.models.memory import CacheType, Loading
+from boltvoice.textfiles import read_text
 
 logger = logging.getLogger(__name__)
 
@@ -38,8 +39,7 @@ def tuning_path(identity: str) -> Path:
 def stored_tuning(identity: str) -> Tuning:
     path = tuning_path(identity)
     try:
-        content = path.read_text(encoding="utf-8-sig")
-        return TypeAdapter(Tuning).validate_json(content)
+        return TypeAdapter(Tuning).validate_json(read_text(path)) if path.is_file() else Tuning()
     except OSError:
         return Tuning()
     except ValueError:
