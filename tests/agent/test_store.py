@@ -54,6 +54,9 @@ def power_cut(store, tmp_path, monkeypatch):
         folder.mkdir(parents=True)
         for part in (file, file.with_name(f"{file.name}-wal")):
             shutil.copy(part, folder)
+        (folder / "locks").mkdir()
+        for unsaved in file.parent.glob("locks/*.json"):
+            shutil.copy(unsaved, folder / "locks")
 
     return cut
 
@@ -191,6 +194,26 @@ async def test_locked_store_is_reported_once_and_caught_up(scripted_model, store
     assert caplog.text.count("locked by another program") == 1
     await conversation.send("Four")
     assert [visit[::2] for visit in said(store)] == [["One", "Two"], ["Three", "Four"]]
+
+
+async def test_call_made_while_the_store_was_locked_is_not_run_again_after_a_crash(
+    scripted, scripted_model, store, power_cut
+):
+    before, after = Shop(background=True), Shop()
+    first = scripted_model.conversation(before.agent, name="ada")
+    await first.send("Hello")
+    with contextlib.closing(sqlite3.connect(store.path)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        scripted.say(call("book", day="Monday"))
+        await first.send("Book Monday")
+        power_cut()
+    await first.aclose()
+    assert before.booked == ["Monday"] and not store.unsaved_calls("ada").read()
+
+    second = scripted_model.conversation(after.agent, name="ada")
+    assert (await anext(second.events())).status == "unknown"
+    scripted.say(call("book", day="Monday"))
+    assert ((await second.send("Book Monday")).calls[0].status, after.booked) == ("repeated", [])
 
 
 async def test_full_disk_is_reported_and_caught_up(scripted_model, store, caplog):

@@ -33,6 +33,13 @@ class Aftermath:
             verdict = _NEVER_APPROVED if task.held else _UNKNOWN
             self.updates.append({"task_id": task.id, "tool": task.call.name, **verdict})
 
+    def add_unsaved(self, call: ToolCall) -> None:
+        """A call that began after the last write, so that the history does not have it."""
+        if not self.doubts(call):
+            self.recent.append(ToolResult(call, "unknown", _UNKNOWN))
+            self.doubtful.append(call)
+            self.updates.append({"tool": call.name, "arguments": dict(call.arguments), **_UNKNOWN})
+
     def doubts(self, call: ToolCall) -> bool:
         return any(same_call(call, earlier) for earlier in self.doubtful)
 
@@ -40,10 +47,10 @@ class Aftermath:
         return {
             "updates": self.updates,
             "recent": [
-                {"call": _call_to_json(outcome.call), "status": outcome.status, "result": outcome.result}
+                {"call": call_to_json(outcome.call), "status": outcome.status, "result": outcome.result}
                 for outcome in self.recent
             ],
-            "doubtful": list(map(_call_to_json, self.doubtful)),
+            "doubtful": list(map(call_to_json, self.doubtful)),
         }
 
     @classmethod
@@ -55,5 +62,5 @@ class Aftermath:
         )
 
 
-def _call_to_json(call: ToolCall) -> dict[str, Any]:
+def call_to_json(call: ToolCall) -> dict[str, Any]:
     return {"id": call.id, "name": call.name, "arguments": dict(call.arguments)}

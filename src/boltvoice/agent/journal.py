@@ -37,6 +37,7 @@ class Journal:
         self._retry: asyncio.TimerHandle | None = None
         self._closed = False
         self._store = Store()
+        self._unsaved = self._store.unsaved_calls(self._name)
         with contextlib.ExitStack() as held:
             held.callback(self._store.claim(self._name).release)
             held.callback(self._store.close)
@@ -45,6 +46,9 @@ class Journal:
                     visit.restore(list(stored.turns.values()), stored.state)
                     visit.aftermath = Aftermath.from_json(stored.state["aftermath"])
                 self._number = stored.number
+            with self._store.decoding(self._unsaved.path):
+                for call in self._unsaved.read():
+                    visit.aftermath.add_unsaved(call)
             self._held = held.pop_all()
 
     def note(self, event: Event) -> None:
@@ -54,6 +58,8 @@ class Journal:
             case ToolStarted(call):
                 aftermath.doubtful = [other for other in aftermath.doubtful if not same_call(other, call)]
                 self.save()
+                if self._retry:
+                    self._unsaved.add(call)
             case TurnFinished(interrupted=interrupted, error=error):
                 if not (interrupted or error):
                     self._ran += aftermath.recent
@@ -135,4 +141,5 @@ class Journal:
         if visits and visits != [self._written]:
             self._store.write(self._name, self._heading, visits, wait)
             self._written = visits[-1]
+            self._unsaved.clear()
         self._unwritten.clear()

@@ -8,11 +8,13 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import filelock
 
 from boltvoice.agent.database import damaged, explained, open_database, read_despite
+from boltvoice.agent.unsaved import UnsavedCalls
 from boltvoice.chat.messages import Message, ToolCall, ToolSpec
 from boltvoice.chat.wire import message_to_wire, tool_to_wire
 from boltvoice.errors import InputError
@@ -71,8 +73,7 @@ class Store:
 
     def claim(self, name: str) -> filelock.BaseFileLock:
         """Keep others from a conversation until the lock is released, or this process ends."""
-        digest = hashlib.sha256(name.encode()).hexdigest()[:32]
-        lock = filelock.FileLock(self.path.parent / "locks" / digest, mode=0o600, thread_local=False)
+        lock = filelock.FileLock(self._lock_file(name), mode=0o600, thread_local=False)
         with explained(self.path):
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             try:
@@ -83,6 +84,9 @@ class Store:
                     "End it there, or choose another name."
                 ) from None
         return lock
+
+    def unsaved_calls(self, name: str) -> UnsavedCalls:
+        return UnsavedCalls(self._lock_file(name))
 
     def write(self, name: str, heading: Heading, visits: Sequence[StoredVisit], wait: float) -> None:
         """Write all of it or none of it, waiting at most `wait` seconds for another writer."""
@@ -156,16 +160,21 @@ class Store:
                 for name in names:
                     database.execute("DELETE FROM turns WHERE name = ?", (name,))
                     database.execute("DELETE FROM visits WHERE name = ?", (name,))
+            for name in names:
+                self.unsaved_calls(name).clear()
         self._rows("PRAGMA wal_checkpoint(TRUNCATE)")
         return names
 
     @contextlib.contextmanager
-    def decoding(self) -> Iterator[None]:
+    def decoding(self, path: Path | None = None) -> Iterator[None]:
         """SQLite cannot see damage to the text inside a row. Reading that text does."""
         try:
             yield
         except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise damaged(self.path) from error
+            raise damaged(path or self.path) from error
+
+    def _lock_file(self, name: str) -> Path:
+        return self.path.parent / "locks" / hashlib.sha256(name.encode()).hexdigest()[:32]
 
     def _known(self, names: Sequence[str]) -> list[str]:
         names = list(dict.fromkeys(map(checked_name, names)))
