@@ -34,7 +34,6 @@ class ToolContext:
         """Set when the call is cancelled or out of time. A thread cannot be stopped, so it should look."""
         self._host = host
         self._loop = asyncio.get_running_loop()
-        self._supplied: asyncio.Future[object] = self._loop.create_future()
 
     def set_state(self, facts: Mapping[str, object] | None = None, /, **more: object) -> None:
         """As `Conversation.set_state`. These facts follow the tool's result, and a reset forgets them."""

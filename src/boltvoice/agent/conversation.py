@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Iterable, Mapping
 from typing import Any
 
 import pydantic
@@ -109,9 +109,9 @@ class Conversation:
     def tool_result(self, call_id: str, result: object) -> None:
         """Finish a call of a `Tool` that the application runs. An exception as `result` reports a failure."""
         task = self._unfinished(call_id)
-        if task.held or not task.tool.run_by_application or task.context._supplied.done():
+        if task.held or not task.tool.run_by_application or task.supplied.done():
             raise InputError(f"The call {call_id} is not waiting for a result.")
-        task.context._supplied.set_result(result)
+        task.supplied.set_result(result)
 
     def cancel(self, call_id: str) -> None:
         """Stop a call that is held or running."""
@@ -181,7 +181,11 @@ class Conversation:
         self._advance()
         await asyncio.gather(*work, self._lookahead.aclose(), return_exceptions=True)
 
-    # For the voice layer. These three are not public.
+    # For the voice layer and the server. These four are not public.
+
+    def seed(self, messages: Iterable[Message]) -> None:
+        """Give a new conversation the past that a client kept."""
+        self._visit.history.seed(messages)
 
     @property
     def idle(self) -> bool:

@@ -3,8 +3,10 @@
 It can be rendered at any moment: a call enters it together with its result, if only "pending".
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 
+from boltvoice.agent.conventions import user_message
 from boltvoice.chat.messages import Message
 
 
@@ -22,6 +24,16 @@ class History:
 
     def add(self, *messages: Message) -> None:
         self.turns[-1] += messages
+
+    def seed(self, messages: Iterable[Message]) -> None:
+        """Add messages from elsewhere. As in any turn, a user's text cannot pose as the application's."""
+        for message in messages:
+            if message.role == "user":
+                self.begin_turn(user_message(message.content.strip()))
+            elif self.turns:
+                self.add(message)
+            else:
+                self.begin_turn(message)
 
     def rewrite(self, old: Message, content: str) -> None:
         """Change the content of a message in the latest turn."""

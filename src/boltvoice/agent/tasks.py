@@ -29,6 +29,8 @@ class Task:
     owner: "Tasks"
     approval: asyncio.Future[bool] = field(default_factory=asyncio.Future)
     outcome: asyncio.Future[ToolResult] = field(default_factory=asyncio.Future)
+    supplied: asyncio.Future[object] = field(default_factory=asyncio.Future)
+    """The result, or the exception, of a tool that the application runs."""
     on_outcome: Callable[[ToolResult], None] | None = None
     """Set while a turn waits to use the outcome as the call's own result. Otherwise it becomes an update."""
     work: asyncio.Task[None] = field(init=False)
@@ -52,6 +54,13 @@ class Task:
         now = self.so_far
         detail = {"result": now.result} if now.status == "ok" else now.result
         return {"task_id": self.id, "tool": self.call.name, **detail}
+
+    async def result(self, arguments: Any) -> object:
+        if not self.tool.run_by_application:
+            return await self.tool.run(arguments, self.context)
+        if isinstance(result := await self.supplied, Exception):
+            raise result
+        return result
 
 
 class Tasks:
@@ -94,7 +103,7 @@ class Tasks:
         limit = asyncio.timeout(task.tool.timeout)
         try:
             async with limit:
-                result = plain_data(await task.tool.run(arguments, task.context))
+                result = plain_data(await task.result(arguments))
             await asyncio.sleep(0)  # What the tool asked of its context lands before its result does.
             self._finish(task, "ok", result)
         except asyncio.CancelledError:

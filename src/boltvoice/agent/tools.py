@@ -59,11 +59,8 @@ class Tool:
         return arguments
 
     async def run(self, arguments: Mapping[str, Any], context: ToolContext) -> object:
-        """Do the work, with what `check` returned."""
-        result = await context._supplied
-        if isinstance(result, Exception):
-            raise result
-        return result
+        """Do the work, with what `check` returned. A tool that does not override this is never asked to."""
+        raise NotImplementedError(f"The application runs the tool {self.name}.")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

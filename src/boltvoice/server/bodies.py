@@ -1,5 +1,6 @@
 """Reading JSON from a client."""
 
+import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -9,11 +10,14 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import Response
 
+from boltvoice.chat.messages import Message, Prompt
+from boltvoice.engine.protocol import Engine
 from boltvoice.errors import ContextOverflowError
 from boltvoice.server.refusals import Refusal
 from boltvoice.settings import limits
 
 _MOST_CHARACTERS_A_TOKEN = 12  # Prose has about four.
+_QUICK_CHARACTERS = 4096  # Milliseconds of work, even as one word.
 
 
 def read_json(data: bytes) -> Any:
@@ -46,6 +50,18 @@ def check_length(characters: int, context: int) -> None:
             f"The prompt has {characters:,} characters and the context holds {context:,} tokens. "
             "Shorten it, or raise --context."
         )
+
+
+async def tokenize_aside(prompt: Prompt, engine: Engine) -> None:
+    """Tokenize long text in a thread, so that the event loop finds it in the tokenizer's cache."""
+    if sum(len(message.content) for message in prompt.messages) > _QUICK_CHARACTERS:
+        await asyncio.to_thread(engine.count, prompt)
+
+
+async def admit_message(text: str, engine: Engine) -> None:
+    """`check_length` and `tokenize_aside`, for what a user says."""
+    check_length(len(text), engine.context)
+    await tokenize_aside(Prompt((Message("user", text.strip()),)), engine)
 
 
 class _JsonRequest(Request):

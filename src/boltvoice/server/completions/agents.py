@@ -9,7 +9,6 @@ from boltvoice.agent.conversation import Conversation
 from boltvoice.agent.definition import Agent
 from boltvoice.agent.events import Event, Reasoning, ReplyText, ToolStarted, TurnFinished
 from boltvoice.agent.model import Model
-from boltvoice.agent.seeding import seed
 from boltvoice.broadcast import Subscription
 from boltvoice.chat.messages import Message
 from boltvoice.chat.output import Finished, Output, Thought, Usage, Words
@@ -34,14 +33,14 @@ class AgentAnswers:
                 f"The agent {agent.name} answers in words, with its own tools. "
                 "For tool_choice and response_format, use the model nemotron-bolt."
             )
-        messages = read_prompt(body, model.engine).messages
+        messages = (await read_prompt(body, model.engine)).messages
         *past, question = messages
         if question.role != "user":
             raise InputError(f"The last message to the agent {agent.name} must be a user's. Add one.")
         conversation = self._kept.pop(_key(agent, body, past), None)
         if conversation is None:
             conversation = model.conversation(_adapted(agent, body, past))
-            seed(conversation, [message for message in past if message.role != "system"])
+            conversation.seed(message for message in past if message.role != "system")
         reply = ""
         try:
             async with contextlib.aclosing(_outputs(conversation, question.content)) as outputs:

@@ -16,7 +16,7 @@ class BareAnswers:
         self._generating: set[str] = set()
 
     async def answer(self, engine: Engine, body: ChatRequest) -> AsyncGenerator[Output, None]:
-        prompt = read_prompt(body, engine)
+        prompt = await read_prompt(body, engine)
         request = engine_request(body, prompt, self._max_tokens)
         # A conversation is known by how it began. One that runs twice at once must not queue for one slot.
         opening = digest(body.user or next((m for m in prompt.messages if m.role == "user"), None))

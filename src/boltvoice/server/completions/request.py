@@ -9,7 +9,7 @@ from boltvoice.chat.messages import Prompt, Schema
 from boltvoice.chat.wire import prompt_from_wire
 from boltvoice.engine.protocol import Engine, Request
 from boltvoice.errors import InputError
-from boltvoice.server.bodies import check_length
+from boltvoice.server.bodies import check_length, tokenize_aside
 
 _EFFORT_BUDGETS = {"minimal": 64, "low": 256, "medium": 1024}
 _BUDGET_NAMES = AliasChoices("reasoning_budget", "reasoning_budget_tokens", "thinking_token_budget")
@@ -107,15 +107,17 @@ class ChatRequest(BaseModel):
         return None
 
 
-def read_prompt(body: ChatRequest, engine: Engine) -> Prompt:
+async def read_prompt(body: ChatRequest, engine: Engine) -> Prompt:
     shown = {"messages": body.messages, "tools": body.tools}
     check_length(len(str(shown)), engine.context)
-    return replace(
+    prompt = replace(
         prompt_from_wire(shown),
         thinking=bool(body.thinking) and engine.can_think,
         conversational=bool(body.switches.conversational_mode),
         preserve_thinking=bool(body.switches.preserve_thinking),
     )
+    await tokenize_aside(prompt, engine)
+    return prompt
 
 
 def engine_request(body: ChatRequest, prompt: Prompt, usual_max_tokens: int | None) -> Request:

@@ -33,15 +33,13 @@ class Named:
         self.state: dict[str, Any] = plain_data(dict(agent.state))
         self.calls: dict[str, shapes.UnfinishedCall] = {}
         self.journal = Journal(_JOURNAL_BYTES)
-        self._context = model.engine.context
-        self.conversation = model.conversation(_equipped(agent, tools, self._context))
+        self.conversation = model.conversation(_equipped(agent, tools, model.engine.context))
         self._unanswered = 0
         self._untold_bytes = 0
         self._recording = asyncio.create_task(self._record(self.conversation.events()))
 
     def send(self, text: str, queue: Admission) -> asyncio.Future[TurnFinished]:
         """The message holds a place in the queue until it is answered, whether or not its sender waits."""
-        check_length(len(text), self._context)
         if self._unanswered >= _MOST_UNANSWERED:
             raise try_later(429, "conversation_busy", "Earlier messages are unanswered. Wait, or interrupt.")
         with contextlib.ExitStack() as stack:

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, Header, Path, Query, Request
 from starlette.responses import JSONResponse, Response
 
 from boltvoice.chat.wire import message_to_wire
-from boltvoice.server.bodies import JsonRoute
+from boltvoice.server.bodies import JsonRoute, admit_message
 from boltvoice.server.conversations import shapes
 from boltvoice.server.conversations.named import Named
 from boltvoice.server.service import Served, Service
@@ -96,6 +96,7 @@ async def send_message(
     message: shapes.UserMessage, named: Found, request: Request, service: Served
 ) -> shapes.TurnFinished | Response:
     """What a user said. It is answered after any turn that is under way."""
+    await admit_message(message.text, service.model.engine)
     finished = named.send(message.text, service.queue)
     if not message.wait:
         return Response(status_code=202)

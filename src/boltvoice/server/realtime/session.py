@@ -10,7 +10,7 @@ from boltvoice.agent.definition import Agent
 from boltvoice.chat.messages import ToolCall
 from boltvoice.chat.wire import message_from_wire
 from boltvoice.errors import InputError
-from boltvoice.server.bodies import check_length
+from boltvoice.server.bodies import admit_message, check_length
 from boltvoice.server.realtime import frames
 from boltvoice.server.realtime.items import Item, Items
 from boltvoice.server.realtime.narrator import Narrator
@@ -55,7 +55,9 @@ class Session:
     async def _handle(self, frame: frames.Frame) -> None:
         match frame:
             case frames.UpdateSession():
-                self._update(self._settings.updated(frame.session))
+                settings = self._settings.updated(frame.session)
+                await admit_message(settings.instructions, self._service.model.engine)
+                self._update(settings)
             case frames.AppendAudio():
                 await self._hear(self._decode(frame.audio))
             case frames.CommitAudio():
@@ -139,7 +141,7 @@ class Session:
         match new:
             case frames.MessageItem():
                 text = "\n".join([await self._text_of(part) for part in new.content])
-                self._check_length(text)
+                await admit_message(text, self._service.model.engine)
                 self._conversation.add(new.id, new.role, text, followers)
                 if new.role == "user":
                     self._voice.note_typing()
