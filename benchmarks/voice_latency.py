@@ -20,7 +20,7 @@ from latency.techniques import measure_techniques
 from latency.theirs import VERSION, pipecat_python
 
 import boltvoice
-from boltvoice.engine.options import physical_cores
+from boltvoice.models.machine import physical_cores
 from boltvoice.models.twin import write_twin
 
 PARTS = ("main", "pauses", "free", "tool", "techniques", "twin")

@@ -5,13 +5,11 @@ A grammar forces the output, so it still passes through the real tokenizer, serv
 
 import contextlib
 import json
-import re
 from collections import deque
 from dataclasses import replace
 
+from benchmarks.latency.forcing import forcing
 from boltvoice.chat.output import Finished
-
-_CONTROL = re.compile(r'(<\|[a-z_"]+\|?>|<[a-z_]+\|>)')
 
 
 def call(name, /, **arguments):
@@ -26,25 +24,6 @@ def call(name, /, **arguments):
 
 def thought(text):
     return f"<|channel>thought\n{text}\n<channel|>"
-
-
-def forced_ids(tokenizer, output):
-    """The ids of `output`, in which control tokens are spelled out."""
-    ids = []
-    for index, part in enumerate(_CONTROL.split(output)):
-        ids += [tokenizer.token_id(part)] if index % 2 else tokenizer.encode([part])
-    return ids
-
-
-def forcing(tokenizer, output):
-    if not output.isascii():  # llama.cpp's grammars cannot name a token that is only part of a character.
-        parts = enumerate(_CONTROL.split(output))
-        rules = [
-            f"<[{tokenizer.token_id(p)}]>" if i % 2 else json.dumps(p, ensure_ascii=False) for i, p in parts
-        ]
-    else:
-        rules = [f"<[{token}]>" for token in forced_ids(tokenizer, output)]
-    return "root ::= " + (" ".join(rules) or '""')
 
 
 class Scripted:

@@ -1,16 +1,30 @@
 """Making a model write a given text, a token at a time and at its true cost."""
 
 import contextlib
+import json
 import re
 from dataclasses import replace
 
-from boltvoice.chat.dialect import Control
+_CONTROL = re.compile(r'(<\|[a-z_"]+\|?>|<[a-z_]+\|>)')
 
 
-def grammar_for(tokenizer, text):
-    parts = re.split(r'(<\|[a-z_"]+\|?>|<[a-z_]+\|>)', text)
-    ids = tokenizer.encode(Control(part) if index % 2 else part for index, part in enumerate(parts))
-    return "root ::= " + " ".join(f"<[{token}]>" for token in ids)
+def forced_ids(tokenizer, output):
+    """The ids of `output`, in which control tokens are spelled out."""
+    ids = []
+    for index, part in enumerate(_CONTROL.split(output)):
+        ids += [tokenizer.token_id(part)] if index % 2 else tokenizer.encode([part])
+    return ids
+
+
+def forcing(tokenizer, output):
+    if not output.isascii():  # llama.cpp's grammars cannot name a token that is only part of a character.
+        parts = enumerate(_CONTROL.split(output))
+        rules = [
+            f"<[{tokenizer.token_id(p)}]>" if i % 2 else json.dumps(p, ensure_ascii=False) for i, p in parts
+        ]
+    else:
+        rules = [f"<[{token}]>" for token in forced_ids(tokenizer, output)]
+    return "root ::= " + (" ".join(rules) or '""')
 
 
 class Forced:
@@ -35,7 +49,7 @@ class Forced:
     async def generate(self, request):
         if self.outputs:
             output = self.outputs[-1 if request.prompt.messages[-1].role == "tool" else 0]
-            request = replace(request, grammar=grammar_for(self.engine.tokenizer, output))
+            request = replace(request, grammar=forcing(self.engine.tokenizer, output))
         async with contextlib.aclosing(self.engine.generate(request)) as stream:
             async for event in stream:
                 yield event

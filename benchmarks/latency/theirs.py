@@ -18,7 +18,7 @@ from boltvoice import Model
 from boltvoice.agent.conventions import EXPLANATION
 from boltvoice.chat.messages import Message, Prompt
 from boltvoice.chat.wire import tool_to_wire
-from boltvoice.engine.options import physical_cores
+from boltvoice.models.machine import physical_cores
 from boltvoice.server.app import create_app
 from boltvoice.server.guard import Access
 from boltvoice.server.listener import listen
@@ -27,7 +27,7 @@ from boltvoice.settings import cache_dir
 from boltvoice.speech.loading import voice_files
 from boltvoice.speech.whisper.store import model_folder
 from latency.agents import SHOP
-from latency.forcing import grammar_for
+from latency.forcing import forcing
 
 VERSION = "1.15.0"
 
@@ -67,7 +67,7 @@ class Theirs:
     async def turn(self, clip, outputs=(), *, whole=True):
         np.save(self._clip, clip.samples)
         self.engine.outputs = outputs
-        grammar = grammar_for(self.engine.tokenizer, outputs[0]) if outputs and self._native else None
+        grammar = forcing(self.engine.tokenizer, outputs[0]) if outputs and self._native else None
         return await self.order(
             do="turn", clip=str(self._clip), last_voiced=clip.last_voiced, grammar=grammar, whole=whole
         )

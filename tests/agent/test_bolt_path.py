@@ -5,12 +5,13 @@ import contextlib
 import pytest
 
 import boltvoice
+from benchmarks.latency.forcing import forced_ids
 from boltvoice import Agent, Model, ModelUnavailableError
 from boltvoice.engine.loading import start_engine
 from boltvoice.examples import shop
 from boltvoice.models.catalog import resolve
 from tests.agent.counter import book, stock
-from tests.scripted import Scripted, call, forced_ids, thought
+from tests.scripted import Scripted, call, thought
 
 Q = '<|"|>'
 

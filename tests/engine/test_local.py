@@ -5,11 +5,12 @@ from dataclasses import replace
 import psutil
 import pytest
 
+from benchmarks.latency.forcing import forcing
 from boltvoice.chat.messages import Message, Prompt, ToolCall, ToolSpec
 from boltvoice.chat.output import Finished, Thought, Words
 from boltvoice.engine.protocol import Request
 from boltvoice.errors import ContextOverflowError
-from tests.scripted import call, forcing, thought
+from tests.scripted import call, thought
 
 DIM = ToolSpec(
     "dim",

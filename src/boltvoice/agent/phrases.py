@@ -2,6 +2,8 @@
 
 import re
 
+from boltvoice.speech.lexicons import primary_language
+
 # The words that agree, the words that refuse, and the polite words that may come with either.
 _ANSWERS = {
     "en": (
@@ -40,7 +42,8 @@ def consent(text: str, language: str) -> bool | None:
 
     The model is not asked, because it would be approving its own call. "Yes, but the back door" is no yes.
     """
-    agree, refuse, polite = (set(words.split()) for words in _ANSWERS.get(_base(language), _ANSWERS["en"]))
+    answers = _ANSWERS.get(primary_language(language), _ANSWERS["en"])
+    agree, refuse, polite = (set(words.split()) for words in answers)
     words = set(re.findall(r"\w[\w'-]*", text.lower().replace("’", "'")))
     if words & refuse:
         return False
@@ -48,8 +51,4 @@ def consent(text: str, language: str) -> bool | None:
 
 
 def apology(language: str) -> str:
-    return _APOLOGIES.get(_base(language), _APOLOGIES["en"])
-
-
-def _base(language: str) -> str:
-    return re.split(r"[-_]", language.lower())[0]
+    return _APOLOGIES.get(primary_language(language), _APOLOGIES["en"])

@@ -44,10 +44,8 @@ class Responding(Event):
 
 class SteeredWindow(Window):
     def __init__(self, steering: Steering, engine: Engine, owner: Hashable) -> None:
-        """Windows of one `owner` share a slot of the engine."""
-        super().__init__(steering.agent, engine, steering.max_tokens)
+        super().__init__(steering.agent, engine, steering.max_tokens, owner)
         self._steering = steering
-        self._owner = owner
 
     def request(self, messages: Sequence[Message], *, thinking: bool) -> Request:
         steering = self._steering

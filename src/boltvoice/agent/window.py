@@ -1,7 +1,7 @@
 """What the model is shown of a conversation: the pinned instructions and tools, and the turns that fit."""
 
 import bisect
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from boltvoice.agent.conventions import EXPLANATION, cut
 from boltvoice.agent.definition import Agent
@@ -17,13 +17,14 @@ _SHORTEST_RESULT = 200
 
 
 class Window:
-    def __init__(self, agent: Agent, engine: Engine, max_tokens: int) -> None:
+    def __init__(self, agent: Agent, engine: Engine, max_tokens: int, owner: Hashable = None) -> None:
+        """Windows of one `owner` share a slot of the engine."""
         self._agent = agent
         self._engine = engine
         self._max_tokens = max_tokens
         self.system = Message("system", f"{agent.instructions}\n\n{EXPLANATION}".strip())
         self.tools = tuple(tool.spec for tool in agent.tools)
-        self._owner = object()
+        self._owner = owner or object()
         self._pinned = self._count([Message("user")])
         reserved = max_tokens + (agent.thinking_budget if agent.thinking and engine.can_think else 0)
         self._room = max(engine.context - self._pinned - reserved, (engine.context - self._pinned) // 2)

@@ -13,14 +13,13 @@ from typing import Literal
 
 from boltvoice import settings
 from boltvoice.engine.backend import Backend, program_gpus, program_lacks, wheel_backend
-from boltvoice.engine.options import physical_cores
 from boltvoice.engine.planning import Demands, Planner, planner_here
 from boltvoice.engine.process import GPU_ADVICE, OWN_BUILD, find_program
 from boltvoice.errors import BoltvoiceError
 from boltvoice.models.builds import Build, catalog_build
 from boltvoice.models.catalog import DEFAULT
 from boltvoice.models.files import format_size
-from boltvoice.models.machine import Machine, detect
+from boltvoice.models.machine import Machine, detect, physical_cores
 from boltvoice.voice.devices import Devices, check_devices
 
 Status = Literal["ok", "warning", "failed", "skipped"]

@@ -27,7 +27,6 @@ class Timing:
     reading_seconds: float
     generating: float
     """Tokens a second."""
-    drafted: int
 
     @property
     def reading(self) -> float:
@@ -54,7 +53,6 @@ class Trial:
             timings["prompt_n"],
             timings["prompt_ms"] / 1000,
             timings["predicted_per_second"] or 0.0,
-            timings.get("draft_n", 0),
         )
 
     async def _post(self, route: str, body: dict[str, Any]) -> Any:

@@ -1,7 +1,6 @@
 """Finding the fastest settings by trying one change at a time."""
 
 import logging
-import os
 import tempfile
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, replace
@@ -9,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from boltvoice.diagnostics.trial import trial
-from boltvoice.engine.options import ServerOptions, physical_cores
+from boltvoice.engine.options import ServerOptions
 from boltvoice.engine.planning import Launch, Planner, drafter_if_served
 from boltvoice.errors import EngineError
 from boltvoice.models.builds import local_build
+from boltvoice.models.machine import logical_cores, physical_cores
 from boltvoice.models.memory import estimate
 from boltvoice.models.plan import Wishes, make_plan
 from boltvoice.models.tuning import Tuning, store_tuning
@@ -119,7 +119,7 @@ def _changes(start: ServerOptions) -> Iterator[tuple[str, dict[str, Any]]]:
         if start.loading == "copied":
             yield "weights: mapped", {"loading": "mapped"}
         # Some cores are slow ones, and memory may be saturated before every core is busy.
-        counts = {start.threads // 2, start.threads * 3 // 4, _logical_cores()} - {0, start.threads}
+        counts = {start.threads // 2, start.threads * 3 // 4, logical_cores()} - {0, start.threads}
         yield from ((f"threads: {count}", {"threads": count}) for count in sorted(counts))
     for batch in (256, 1024, 2048) if start.gpu_layers else (512,):
         if batch != start.batch:
@@ -129,10 +129,6 @@ def _changes(start: ServerOptions) -> Iterator[tuple[str, dict[str, Any]]]:
     yield f"flash attention: {'on' if flash else 'off'}", {"flash_attention": flash, "cache_type": "f16"}
     if start.cache_type != "q8_0":
         yield "cache: q8_0", {"flash_attention": True, "cache_type": "q8_0"}
-
-
-def _logical_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 async def _speeds(options: ServerOptions) -> tuple[float, float]:

@@ -5,20 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import psutil
-
+from boltvoice.models.machine import physical_cores
 from boltvoice.models.memory import CHECKPOINTS, DRAFTED_TOKENS, Setup
 
 # The server reports progress, and notices a cancelled request, once a batch.
 BATCH = 512
-
-
-def physical_cores() -> int:
-    """The cores that this process may use. A second thread on a core only slows llama.cpp."""
-    cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1
-    if hasattr(os, "sched_getaffinity"):
-        cores = min(cores, len(os.sched_getaffinity(0)))
-    return cores
 
 
 @dataclass(frozen=True, slots=True)

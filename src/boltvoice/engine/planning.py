@@ -8,14 +8,14 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from boltvoice.engine.backend import DRAFTING, LAZY_TABLE, program_lacks, usable_machine
-from boltvoice.engine.options import ServerOptions, physical_cores
+from boltvoice.engine.options import ServerOptions
 from boltvoice.engine.process import engine_build, find_program
 from boltvoice.errors import BoltvoiceError, InputError, ModelUnavailableError
 from boltvoice.models import catalog, download
 from boltvoice.models.builds import Build, catalog_build, find_build, find_drafter, local_build
 from boltvoice.models.catalog import ModelFile
 from boltvoice.models.files import DiskFullError, format_size
-from boltvoice.models.machine import Machine
+from boltvoice.models.machine import Machine, physical_cores
 from boltvoice.models.plan import Plan, Wishes, longest_context, make_plan
 from boltvoice.models.tuning import stored_tuning
 

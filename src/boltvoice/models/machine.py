@@ -1,5 +1,6 @@
-"""The memory of a machine: this one as it is now, or one that the user describes."""
+"""The memory, cores and GPU of a machine: this one as it is now, or one that the user describes."""
 
+import os
 import platform
 import re
 import subprocess
@@ -95,6 +96,16 @@ def detect(root: Path = Path("/")) -> Machine:
     else:
         gpu = nvidia_gpu(free)
     return Machine(ram, free, gpu, arm, can_shed=sys.platform == "linux")
+
+
+def logical_cores() -> int:
+    """The hardware threads that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def physical_cores() -> int:
+    """The cores that this process may use. A second thread on a core only slows a model."""
+    return min(psutil.cpu_count(logical=False) or logical_cores(), logical_cores())
 
 
 def nvidia_gpu(free_ram: int = 0) -> Gpu | None:

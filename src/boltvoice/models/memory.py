@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from boltvoice.errors import InputError
 from boltvoice.models.footprint import Footprint, Layer
 from boltvoice.models.machine import Machine
+from boltvoice.models.whisper_sizes import WHISPER_WEIGHTS, checked_whisper
 
 Loading = Literal["copied", "mapped"]
 CacheType = Literal["f16", "q8_0"]
@@ -28,7 +28,6 @@ _OWN_BYTES_A_STRING = 30
 _SPEECH_BYTES = 220 * 10**6
 _WHISPER_BYTES_A_WEIGHT = 1.5
 _GPU_RUNTIME_BYTES = 300 * 10**6
-_WHISPER_WEIGHTS = {"tiny": 39e6, "base": 74e6, "small": 244e6, "medium": 769e6, "large-v3-turbo": 809e6}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -184,11 +183,7 @@ def _drafter(drafter: Footprint, model: Footprint, setup: Setup) -> Share:
 
 
 def _speech(whisper: str, machine: Machine) -> Share:
-    if whisper not in _WHISPER_WEIGHTS:
-        raise InputError(
-            f"There is no Whisper size {whisper!r}. Choose one of {', '.join(_WHISPER_WEIGHTS)}."
-        )
-    weights = int(_WHISPER_WEIGHTS[whisper] * _WHISPER_BYTES_A_WEIGHT)
+    weights = int(WHISPER_WEIGHTS[checked_whisper(whisper)] * _WHISPER_BYTES_A_WEIGHT)
     if machine.gpu and machine.gpu.kind == "nvidia" and machine.gpu.free:
         return Share(_SPEECH_BYTES + _GPU_RUNTIME_BYTES, weights + _GPU_RUNTIME_BYTES)
     return Share(_SPEECH_BYTES + weights)

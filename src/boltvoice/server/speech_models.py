@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 from boltvoice.speech.lexicons import primary_language
 from boltvoice.speech.loading import Speech, load_recogniser, load_voice
 from boltvoice.speech.recognition import Recogniser
-from boltvoice.speech.speakable import chunks
 from boltvoice.speech.synthesis import Voice
 from boltvoice.threads import in_thread
 
@@ -28,7 +27,7 @@ class SpeechModels:
         return await self._once(load_recogniser, primary_language(language), self._whisper, self._gpu)
 
     async def voice(self, language: str, voice: str | None) -> Voice:
-        return await self._once(_warm_voice, language, voice)
+        return await self._once(load_voice, language, voice)
 
     async def _once(self, load: Callable[..., _T], *arguments: Hashable) -> _T:
         """A load goes on if the client that asked for it leaves, and one that failed is tried again."""
@@ -38,8 +37,3 @@ class SpeechModels:
             task = self._loads[key] = asyncio.create_task(in_thread(load, *arguments))
         loaded: _T = await asyncio.shield(task)
         return loaded
-
-
-def _warm_voice(language: str, voice: str | None) -> Voice:
-    chunks("Ready in 1 s.", language)  # The rules of wording are compiled on first use.
-    return load_voice(language, voice)

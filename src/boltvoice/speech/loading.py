@@ -41,7 +41,6 @@ def load_speech(
 ) -> Speech:
     """Both models, fetched if need be and warmed up."""
     pull(language=language, whisper=whisper, voice=voice)
-    chunks("Ready in 1 s.", language)  # Compiles the rules of wording now, and not during the first reply.
     recogniser = load_recogniser(language, whisper, gpu)
     return Speech(recogniser, load_voice(language, voice), primary_language(language))
 
@@ -57,6 +56,7 @@ def load_voice(language: str = "en", voice: str | Path | None = None) -> Voice:
     """`voice` is a Piper name such as "en_GB-cori-high", or the path of an .onnx file."""
     from boltvoice.speech.piper import Piper
 
+    chunks("Ready in 1 s.", language)  # Compiles the rules of wording now, and not during the first reply.
     return Piper(*voice_files(language, voice))
 
 

@@ -1,16 +1,14 @@
 """Sets up ONNX Runtime to share a few cores and little memory with the language model."""
 
-import os
 from pathlib import Path
 from typing import Any
 
-import psutil
+from boltvoice.models.machine import physical_cores
 
 
 def default_threads() -> int:
     """The physical cores that this process may use, up to four: these models gain little from more."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(psutil.cpu_count(logical=False) or allowed, allowed, 4)
+    return min(physical_cores(), 4)
 
 
 def onnx_session(model: Path, threads: int) -> Any:

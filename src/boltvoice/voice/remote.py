@@ -14,8 +14,6 @@ from boltvoice.errors import InputError
 from boltvoice.speech.audio import Audio
 from boltvoice.speech.loading import Speech
 from boltvoice.voice.events import SpeechFailed
-from boltvoice.voice.mouth import Mouth
-from boltvoice.voice.reply import SpokenReply
 from boltvoice.voice.session import VoiceSession
 from boltvoice.voice.turn_taking import Action, Step
 
@@ -72,7 +70,6 @@ class RemoteVoice(VoiceSession):
 
     def __init__(self, conversation: SteeredConversation, speech: Speech, *, rate: int) -> None:
         super().__init__(conversation, speech, rate=rate)
-        self._mouth = Mouth(self._new_reply, self._update)
         self._rules = TurnRules()
         self._message_id = new_message_id()
         self._committing = False
@@ -206,9 +203,8 @@ class RemoteVoice(VoiceSession):
         # It may be this process that stalled, so sound that is waiting in the socket gets its chance first.
         self._stream_timer = self._loop.call_later(_LEAD, self.release)
 
-    def _new_reply(self) -> SpokenReply:
-        speech = self._speech if self.conversation.spoken else replace(self._speech, voice=_Mute())
-        return SpokenReply(speech, self.rate, self._update)
+    def _next_speech(self) -> Speech:
+        return self._speech if self.conversation.spoken else replace(self._speech, voice=_Mute())
 
     @property
     def _now_ms(self) -> int:

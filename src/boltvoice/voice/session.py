@@ -5,6 +5,7 @@ import contextlib
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 from boltvoice.agent.conversation import Conversation
@@ -63,10 +64,8 @@ class VoiceSession:
             wake_phrase=wake_phrase,
             listen_ahead=fast_path.listen_ahead,
         )
-        self._mouth = Mouth(
-            lambda: SpokenReply(speech, self.rate, self._update, clock=clock, hurry=fast_path.hurry),
-            self._update,
-        )
+        new_reply = partial(SpokenReply, on_change=self._update, clock=clock, hurry=fast_path.hurry)
+        self._mouth = Mouth(lambda: new_reply(self._next_speech(), self.rate), self._update)
         self._stopwatch = Stopwatch(clock)
         self._events: Broadcast[Event] = Broadcast()
         self._recognition: asyncio.Task[None] | None = None
@@ -156,6 +155,10 @@ class VoiceSession:
                     self._end_utterance(text)
                     self._stopwatch.mark("turn_final_ms")
                     self.send(text)
+
+    def _next_speech(self) -> Speech:
+        """What the next reply is spoken with."""
+        return self._speech
 
     def _draft_reply(self, text: str) -> None:
         self._stopwatch.start(self._turns.silence)

@@ -11,8 +11,8 @@ from faster_whisper.feature_extractor import FeatureExtractor
 from safetensors import safe_open
 from tokenizers import Tokenizer
 
-from boltvoice.models.download import fetch
-from boltvoice.models.files import build_once
+from boltvoice.models.download import discard, fetch
+from boltvoice.models.files import build_once, require_disk
 from boltvoice.speech.audio import Samples
 from boltvoice.speech.whisper import ctranslate2_model, onnx_graphs
 from boltvoice.speech.whisper.store import Format
@@ -22,15 +22,18 @@ logger = logging.getLogger(__name__)
 _FILES = ("config.json", "generation_config.json", "tokenizer.json", "model.safetensors")
 
 
-def build(repo: str, format: Format, folder: Path) -> None:
-    sources = {name: fetch(repo, name) for name in _FILES}
-
+def build(repo: str, format: Format, folder: Path, *, keep_sources: bool) -> None:
     def make(partial: Path) -> None:
+        # Under the folder's lock, so that a process that waits for it does not fetch what this one deletes.
+        sources = {name: fetch(repo, name) for name in _FILES}
+        require_disk(folder, sources["model.safetensors"].stat().st_size * 2 // 3)
         logger.info("Converting %s.", repo)
         partial.mkdir()
         _convert(sources, format, partial)
+        for path in () if keep_sources else sources.values():
+            discard(path)
 
-    build_once(folder, make, needs_bytes=sources["model.safetensors"].stat().st_size * 2 // 3)
+    build_once(folder, make)
 
 
 def _convert(sources: Mapping[str, Path], format: Format, folder: Path) -> None:

@@ -4,9 +4,8 @@ from pathlib import Path
 from typing import Literal
 
 from boltvoice import settings
-from boltvoice.errors import InputError
-
-SIZES = ("tiny", "base", "small", "medium", "large-v3-turbo")
+from boltvoice.models.whisper_sizes import checked_whisper
+from boltvoice.speech.whisper.gpu import has_gpu
 
 Format = Literal["onnx", "ctranslate2"]
 
@@ -14,20 +13,24 @@ _VERSION = 1
 
 
 def model_folder(size: str, format: Format) -> Path:
-    if size not in SIZES:
-        raise InputError(f"There is no Whisper size {size!r}. Choose one of {', '.join(SIZES)}.")
-    folder = settings.models_dir() / f"whisper-{size}-{format}-v{_VERSION}"
+    folder = _folder(size, format)
     if not folder.exists():
         from boltvoice.speech.whisper.conversion import build
 
-        build(f"openai/whisper-{size}", format, folder)
+        still_to_make = any(each != format and not _folder(size, each).exists() for each in _formats_here())
+        build(f"openai/whisper-{size}", format, folder, keep_sources=still_to_make)
     return folder
 
 
 def prepare(size: str) -> None:
     """Makes whatever this machine may need to run Whisper offline."""
-    from boltvoice.speech.whisper.gpu import has_gpu
+    for format in _formats_here():
+        model_folder(size, format)
 
-    model_folder(size, "onnx")
-    if has_gpu():
-        model_folder(size, "ctranslate2")
+
+def _formats_here() -> tuple[Format, ...]:
+    return ("onnx", "ctranslate2") if has_gpu() else ("onnx",)
+
+
+def _folder(size: str, format: Format) -> Path:
+    return settings.models_dir() / f"whisper-{checked_whisper(size)}-{format}-v{_VERSION}"
