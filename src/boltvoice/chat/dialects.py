@@ -5,9 +5,12 @@ from collections.abc import Collection
 from boltvoice.chat.bolt import Bolt
 from boltvoice.chat.bolt import tokens as bolt
 from boltvoice.chat.dialect import Dialect
+from boltvoice.chat.gemma import Gemma
 from boltvoice.chat.smollm import SmolLM
 
 BOLT: Dialect = Bolt()
+GEMMA: Dialect = Gemma()
+"""It has Bolt's vocabulary, and is told from Bolt by `template_check.dialect_for`."""
 SMOLLM: Dialect = SmolLM()
 
 _BOLT_TOKENS = frozenset(bolt.MARKUP.markers) - {"<|channel>thought", bolt.EOS.token}

@@ -1,12 +1,13 @@
 """Notices when a model file's own chat template no longer agrees with our rendering of it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from boltvoice.chat.dialect import Dialect, spell
-from boltvoice.chat.dialects import BOLT
+from boltvoice.chat.dialects import BOLT, GEMMA
 from boltvoice.chat.messages import Message, Prompt, ToolCall, ToolSpec
 from boltvoice.chat.wire import message_to_wire, tool_to_wire
 
@@ -42,28 +43,46 @@ _BOLT_PROBES = _PLAIN_PROBES | {
     "thinking after a result": Prompt(_REASONED, (_TOOL,), thinking=True),
     "a finished tool turn": Prompt((*_REASONED, *_LATER), (_TOOL,), thinking=True),
 }
+# Google's template has no conversational mode. We give Gemma the sentence that the mode gives Bolt.
+_GEMMA_PROBES = {name: prompt for name, prompt in _BOLT_PROBES.items() if not prompt.conversational}
+_PROBES = {BOLT: _BOLT_PROBES, GEMMA: _GEMMA_PROBES}
+_WORDS = "One moment."
+_WORDS_AND_A_CALL = Prompt((_USER, replace(_CALL, content=_WORDS), _RESULT), (_TOOL,))
+
+
+def dialect_for(dialect: Dialect, template: str) -> Dialect:
+    """Gemma's dialect in place of Bolt's, if the template puts a call's words after its result."""
+    if dialect is not BOLT:
+        return dialect
+    _, _, after_the_result = (_renderer(template)(_WORDS_AND_A_CALL) or "").partition(_RESULT.content)
+    return GEMMA if _WORDS in after_the_result else BOLT
 
 
 def differences(dialect: Dialect, template: str) -> list[str]:
     """The names of the probes that the Jinja `template` renders differently from `dialect`, or fails on."""
-    probes = _BOLT_PROBES if dialect is BOLT else _PLAIN_PROBES
+    theirs, probes = _renderer(template), _PROBES.get(dialect, _PLAIN_PROBES)
+    return [
+        name for name, prompt in probes.items() if theirs(prompt) != spell(dialect.render(prompt).segments)
+    ]
+
+
+def _renderer(template: str) -> Callable[[Prompt], str | None]:
+    """A template is a program from a downloaded file, so it may raise anything. It then renders as None."""
     environment = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
     )
-    # A template is a program from a downloaded file, so it may raise anything.
     try:
         compiled = environment.from_string(template)
     except Exception:
-        return list(probes)
+        return lambda prompt: None
 
-    def agrees(prompt: Prompt) -> bool:
+    def render(prompt: Prompt) -> str | None:
         try:
-            theirs = compiled.render(_variables(prompt))
+            return compiled.render(_variables(prompt))
         except Exception:
-            return False
-        return theirs == spell(dialect.render(prompt).segments)
+            return None
 
-    return [name for name, prompt in probes.items() if not agrees(prompt)]
+    return render
 
 
 def _variables(prompt: Prompt) -> dict[str, Any]:

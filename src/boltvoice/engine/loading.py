@@ -9,7 +9,7 @@ from typing import Any
 
 from boltvoice.chat.dialect import Dialect
 from boltvoice.chat.dialects import choose_dialect
-from boltvoice.chat.template_check import differences
+from boltvoice.chat.template_check import dialect_for, differences
 from boltvoice.engine.local import LocalEngine
 from boltvoice.engine.options import ServerOptions
 from boltvoice.engine.planning import Demands, planner_here, prepare
@@ -78,6 +78,7 @@ def _read_format(file: ModelFile, header: Header) -> tuple[Dialect, Tokenizer] |
     dialect = choose_dialect(header.architecture, tokenizer.control_tokens)
     if dialect is None:
         return None
+    dialect = dialect_for(dialect, header.chat_template or "")
     if header.chat_template and (changed := differences(dialect, header.chat_template)):
         logger.warning(
             "The chat template in %s differs from boltvoice's %s format for: %s. Ours is used.",

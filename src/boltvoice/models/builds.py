@@ -62,6 +62,8 @@ def catalog_build(name: str) -> Build:
 
 def find_build(spec: str) -> Build:
     """Whatever `--model` can name. Of a file on the hub, only the header is read."""
+    if (compared := catalog.COMPARED.get(spec)) and not catalog.find(compared):
+        return Build(spec, _on_hub(compared.gguf))
     if spec in catalog.CATALOG:
         return catalog_build(spec)
     if not spec.startswith("hf:"):

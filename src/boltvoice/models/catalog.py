@@ -61,6 +61,14 @@ def _unsloth(quantization: str) -> Entry:
     return Entry(HubFile(f"unsloth/{name}-GGUF", f"{name}-{quantization}.gguf"))
 
 
+COMPARED = {
+    "gemma-4-e4b": Entry(HubFile("unsloth/gemma-4-E4B-it-GGUF", "gemma-4-E4B-it-Q4_K_M.gguf")),
+    "qwen3.5-4b": Entry(HubFile("unsloth/Qwen3.5-4B-GGUF", "Qwen3.5-4B-Q4_K_M.gguf")),
+    "nemotron-3-nano-4b": Entry(
+        HubFile("nvidia/NVIDIA-Nemotron-3-Nano-4B-GGUF", "NVIDIA-Nemotron3-Nano-4B-Q4_K_M.gguf")
+    ),
+}
+"""The models beside Bolt in NVIDIA's table. Only their files' own headers give their shapes."""
 CATALOG = {
     "bolt": Entry(
         HubFile(
@@ -82,6 +90,7 @@ CATALOG = {
         HubFile("HuggingFaceTB/SmolLM2-135M-Instruct-GGUF", "smollm2-135m-instruct-q8_0.gguf"),
         Checkpoint("HuggingFaceTB/SmolLM2-135M-Instruct", 269_060_552),
     ),
+    **COMPARED,
 }
 BOLT_BUILDS = ("bolt", "bolt-q4", "bolt-q3", "bolt-iq3")
 """From the best to the smallest."""
