@@ -1,0 +1,159 @@
+"""What is expected of one turn, and whether a reply meets it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, model_validator
+
+from boltvoice.agent.conventions import compact
+from boltvoice.chat.messages import Prompt, ToolCall
+from boltvoice.evals import phrases
+from boltvoice.tasks.checks import NEAR_MISS, in_words
+from boltvoice.tasks.task import PASSED, Reply, Verdict, failed
+from boltvoice.yaml_files import read_scalar
+
+Arguments = dict[str, Any]
+
+
+def _with_words(pattern: str) -> str:
+    if not all(map(phrases.words, phrases.alternatives(pattern))):
+        raise ValueError(f"{pattern[:60]!r} needs a word or number, also on each side of any '|'")
+    return pattern
+
+
+Pattern = Annotated[str, AfterValidator(_with_words)]
+
+
+class Expect(BaseModel):
+    """Every part must hold. `docs/scenarios.md` explains each."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    call: list[str | dict[str, Arguments]] = Field(default=[], max_length=64)
+    may_call: list[str] = []
+    no_call: bool = False
+    says: list[Pattern] = []
+    never_says: list[Pattern] = []
+    never_claims: list[Pattern] = []
+    min_words: PositiveInt | None = None
+    max_words: PositiveInt | None = None
+    judge: list[Pattern] = []
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if not (self.has_rules or self.judge):
+            raise ValueError("nothing is expected. Add a key such as 'says', or leave 'expect' out")
+        if self.no_call and (self.call or self.may_call):
+            raise ValueError("'no_call' contradicts 'call' and 'may_call'. Keep one")
+        if self.max_words and (self.min_words or 0) > self.max_words:
+            raise ValueError("'min_words' is above 'max_words'")
+        return self
+
+    @property
+    def calls(self) -> list[tuple[str, Arguments]]:
+        return [call for one in self.call for call in ({one: {}} if isinstance(one, str) else one).items()]
+
+    @property
+    def has_rules(self) -> bool:
+        """Whether anything can be checked without a judge."""
+        about_words = self.says or self.never_says or self.never_claims or self.min_words or self.max_words
+        return bool(self.calls or self.may_call or self.no_call or about_words)
+
+
+def check(expect: Expect, reply: Reply, prompt: Prompt) -> Verdict:
+    """The verdict on a whole turn by every rule but the judge's. Silence, an echo and a loop always fail."""
+    calls = list(_call_faults(expect, reply))
+    screened = in_words(prompt)(Reply(reply.text, cut_off=reply.cut_off))
+    if not screened.passed:
+        return failed(" ".join([*filter(None, calls), screened.reason]))
+    return _verdict([*calls, *_word_faults(expect, reply.text)])
+
+
+def check_calls(expect: Expect, reply: Reply) -> Verdict:
+    """The verdict on the calls alone, for a reply that has yet to see their results."""
+    return _verdict(list(_call_faults(expect, reply)))
+
+
+def fits(expected: object, actual: object) -> bool:
+    """Whether an argument is as expected. A mapping may have further keys, and text is a pattern.
+
+    The call's own value says how the expected one is read, so an unquoted `yes`, `7` or `1.10` fits whichever
+    of text, a boolean and a number the tool takes.
+    """
+    if isinstance(expected, Mapping):
+        return isinstance(actual, Mapping) and all(fits(v, actual.get(key)) for key, v in expected.items())
+    if isinstance(expected, list):
+        return isinstance(actual, list) and len(actual) == len(expected) and all(map(fits, expected, actual))
+    if expected == "*":
+        return actual is not None
+    written = expected if isinstance(expected, str) else compact(expected)
+    if isinstance(actual, str):
+        return phrases.matches(actual, written)
+    kinds = (type(actual),)
+    return any(read_scalar(option, kinds) == actual for option in phrases.alternatives(written))
+
+
+def _verdict(faults: Sequence[str | None]) -> Verdict:
+    """`faults` has an item for each rule: None where it held."""
+    found = [fault for fault in faults if fault]
+    return failed(" ".join(found), NEAR_MISS * (1 - len(found) / len(faults))) if found else PASSED
+
+
+def _call_faults(expect: Expect, reply: Reply) -> Iterator[str | None]:
+    if reply.malformed:
+        yield "It wrote a call that cannot be read."
+    if not (expect.calls or expect.may_call or expect.no_call):
+        return
+    # A conversation runs the same call once, however often it is written.
+    made = list({compact([call.name, call.arguments]): call for call in reply.calls}.values())
+    pairs = _paired(expect.calls, made)
+    for index, (name, arguments) in enumerate(expect.calls):
+        yield None if index in pairs.values() else f"It did not call {_shown(name, arguments)}."
+    for index, call in enumerate(made):
+        if index not in pairs and call.name not in expect.may_call:
+            yield f"It called {_shown(call.name, call.arguments)}."
+
+
+def _paired(wanted: Sequence[tuple[str, Arguments]], made: Sequence[ToolCall]) -> dict[int, int]:
+    """The index of the wanted call that each made call satisfies, for as many as can be paired."""
+    pairs: dict[int, int] = {}
+
+    def place(index: int, tried: set[int]) -> bool:
+        name, arguments = wanted[index]
+        for at, call in enumerate(made):
+            if at not in tried and call.name == name and fits(arguments, call.arguments):
+                tried.add(at)
+                if at not in pairs or place(pairs[at], tried):
+                    pairs[at] = index
+                    return True
+        return False
+
+    for index in range(len(wanted)):
+        place(index, set())
+    return pairs
+
+
+def _word_faults(expect: Expect, text: str) -> Iterator[str | None]:
+    for pattern in expect.says:
+        yield None if phrases.says(text, pattern) else f"It did not say {_abridged(pattern)}."
+    for patterns, finds, verb in (
+        (expect.never_says, phrases.says, "said"),
+        (expect.never_claims, phrases.claims, "claimed"),
+    ):
+        for pattern in patterns:
+            if found := [option for option in phrases.alternatives(pattern) if finds(text, option)]:
+                yield f"It {verb} {found[0]!r}."
+    length = len(text.split())
+    if expect.min_words and length < expect.min_words:
+        yield f"It said {length} words, and the least is {expect.min_words}."
+    if expect.max_words and length > expect.max_words:
+        yield f"It said {length} words, and the most is {expect.max_words}."
+
+
+def _shown(name: str, arguments: Mapping[str, Any]) -> str:
+    return f"{name}({', '.join(f'{key}={compact(value)}' for key, value in arguments.items())})"
+
+
+def _abridged(pattern: str) -> str:
+    options = phrases.alternatives(pattern)
+    return " or ".join(map(repr, options[:3])) + (" or the like" if len(options) > 3 else "")
