@@ -12,9 +12,9 @@ import httpx
 import numpy as np
 
 from boltvoice.chat.messages import Prompt
-from boltvoice.engine.backend import usable_machine
 from boltvoice.engine.loading import start_engine
 from boltvoice.engine.local import LocalEngine
+from boltvoice.engine.planning import Demands, planner_here
 from boltvoice.errors import EngineError, InputError
 from boltvoice.models.progress import counting
 
@@ -81,7 +81,7 @@ def collect(
 
 def usual_slots() -> int:
     """Replies written side by side share each pass over the weights."""
-    return _GPU_SLOTS if usable_machine(None).gpu else _CPU_SLOTS
+    return _GPU_SLOTS if planner_here(Demands()).machine.gpu else _CPU_SLOTS
 
 
 @contextlib.asynccontextmanager

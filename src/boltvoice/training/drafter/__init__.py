@@ -1,0 +1,1 @@
+"""Training a DFlash drafter for a frozen target, on the target's own replies."""

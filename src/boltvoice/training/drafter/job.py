@@ -1,0 +1,78 @@
+"""`boltvoice draft`, up to where torch is needed: everything that can be refused is refused here."""
+
+import importlib.util
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from boltvoice.chat.messages import Prompt
+from boltvoice.errors import BoltvoiceError
+from boltvoice.models.catalog import ModelFile
+from boltvoice.models.files import disk_usage, require_disk
+from boltvoice.models.shapes import DrafterShapes, drafter_tensors
+from boltvoice.training.drafter.folder import RunFolder
+from boltvoice.training.drafter.recipe import (
+    CHECKPOINT_BYTES_A_WEIGHT,
+    Recipe,
+    Target,
+    drafter_shapes,
+    usual_recipe,
+)
+from boltvoice.training.drafter.target import find_target
+from boltvoice.training.prompts import choose_prompts
+
+_EXPORT_BYTES_A_WEIGHT = 4
+_BYTES_A_STORED_TOKEN = 7
+_VOCABULARY_BYTES_A_TOKEN = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    target: Target
+    weights: Path
+    model: ModelFile
+    recipe: Recipe
+    shapes: DrafterShapes
+    prompts: list[Prompt]
+    held_out: list[Prompt]
+    out: RunFolder
+
+
+def plan_job(
+    target: str,
+    out: Path,
+    choices: Mapping[str, Any],
+    *,
+    model: str | None = None,
+    conversations: Path | None = None,
+    resume: bool = False,
+) -> Job:
+    """`choices` are fields of `Recipe`, where None means the usual one. Nothing is written under `out`."""
+    if not all(map(importlib.util.find_spec, ("torch", "transformers", "accelerate"))):
+        raise BoltvoiceError(
+            "Training needs more packages. Install them with: pip install 'boltvoice[train]'"
+        )
+    found, folder = find_target(target), RunFolder(out.expanduser())
+    recipe = replace(usual_recipe(found.target), **{k: v for k, v in choices.items() if v is not None})
+    shapes = drafter_shapes(found.target, recipe.layers)
+    prompts = choose_prompts(conversations, "train", recipe.prompts, recipe.seed)
+    held_out = choose_prompts(conversations, "held_out", recipe.held_out, recipe.seed)
+    # A later process could find the folder as the first has just begun it.
+    if os.environ.get("RANK", "0") == "0":
+        folder.check(found.folder, resume=resume)
+        needed = _bytes_needed(found.target, shapes, len(prompts) * recipe.context)
+        require_disk(folder.path, needed - disk_usage(folder.path))
+    return Job(found.target, found.folder, found.served(model), recipe, shapes, prompts, held_out, folder)
+
+
+def _bytes_needed(target: Target, shapes: DrafterShapes, tokens: int) -> int:
+    """A checkpoint is replaced only once the next is whole, so there are two at times."""
+    weights = sum(math.prod(tensor.shape) for tensor in drafter_tensors(shapes))
+    return (
+        weights * (2 * CHECKPOINT_BYTES_A_WEIGHT + _EXPORT_BYTES_A_WEIGHT)
+        + tokens * _BYTES_A_STORED_TOKEN
+        + target.vocabulary * _VOCABULARY_BYTES_A_TOKEN
+    )

@@ -1,0 +1,51 @@
+"""The loss: each slot of a block learns the target's own distribution for the token that it stands for."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from boltvoice.training.drafter.network import Blocks
+from boltvoice.training.drafter.recipe import Recipe
+from boltvoice.training.drafter.teacher import Lesson, Teacher
+from boltvoice.training.rollouts import Rollout
+
+# A guess counts only if all before it were right, so a slot's weight falls by e in this many.
+_DECAY_SLOTS = 4
+_STRANGERS = 1024
+
+
+class Objective:
+    """The softmax covers the tokens that the replies hold, and a fresh sample of the others at each step.
+
+    The whole vocabulary would cost more than the drafter's layers do. With no sample, nothing would keep
+    the others down.
+    """
+
+    def __init__(self, teacher: Teacher, rollouts: Sequence[Rollout], recipe: Recipe) -> None:
+        self._teacher, self._recipe = teacher, recipe
+        said = torch.zeros(len(teacher.head), dtype=torch.bool, device=teacher.device)
+        said[list({token for rollout in rollouts for token in rollout.reply})] = True
+        self._said, self._others = teacher.head[said], (~said).nonzero()[:, 0]
+
+    def __call__(self, drafter: Callable[[list[Blocks]], Tensor], lessons: Sequence[Lesson]) -> Tensor:
+        """Cross-entropy over blocks at random places in these replies."""
+        teacher, size = self._teacher, self._recipe.block
+        slots = torch.arange(size - 1, device=teacher.device)
+        blocks, outcomes, within = [], [], []
+        for lesson in lessons:
+            known = len(lesson.outcomes)
+            starts = torch.randperm(known, device=teacher.device)[: self._recipe.anchors]
+            rows = starts[:, None] + slots
+            blocks.append(teacher.blocks(lesson, starts, size))
+            within.append(rows < known)
+            outcomes.append(lesson.outcomes[rows[within[-1]]])
+        counted = torch.cat(within)
+        weights = torch.exp(-slots / _DECAY_SLOTS).expand_as(counted)[counted]
+
+        strangers = self._others[torch.randperm(len(self._others), device=teacher.device)[:_STRANGERS]]
+        head = torch.cat([self._said, teacher.head[strangers]])
+        wanted = teacher.logits(torch.cat(outcomes), head).softmax(-1)
+        guessed = teacher.logits(drafter(blocks)[:, 1:][counted], head)
+        losses = torch.nn.functional.cross_entropy(guessed, wanted, reduction="none")
+        return (losses * weights).sum() / weights.sum()
