@@ -15,6 +15,7 @@ from boltvoice.cli.eval import evaluate
 from boltvoice.cli.fit import fit
 from boltvoice.cli.init import init
 from boltvoice.cli.pull import pull
+from boltvoice.cli.quantize import quantize
 from boltvoice.cli.serve import serve
 from boltvoice.cli.talk import talk
 from boltvoice.cli.twin import twin
@@ -33,7 +34,7 @@ def boltvoice() -> None:
     """A local voice agent: speech in, tools, speech out."""
 
 
-for command in (demo, ask, chat, talk, serve, init, pull, doctor, fit, bench, twin, draft):
+for command in (demo, ask, chat, talk, serve, init, pull, doctor, fit, bench, twin, quantize, draft):
     app.command()(command)
 app.command("eval")(evaluate)
 app.add_typer(cache, name="cache")

@@ -1,7 +1,6 @@
 """A model's tensors, wherever they are kept, and writing them in other types a few megabytes at a time."""
 
 import math
-import os
 import re
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,6 +15,7 @@ from gguf import GGML_QUANT_SIZES, GGML_QUANT_VERSION, LlamaFileType
 from boltvoice.errors import InputError
 from boltvoice.models.footprint import footprint
 from boltvoice.models.header import Tensor, read_header
+from boltvoice.models.machine import logical_cores
 from boltvoice.models.quantize import Type, dequantize, quantize
 from boltvoice.models.writer import write_gguf
 
@@ -100,7 +100,7 @@ def write_model(
 ) -> None:
     """Write the source's tensors in the types that `tensors` gives them, as `write_gguf` does."""
     originals = {tensor.name: tensor for tensor in source.tensors}
-    threads = os.cpu_count() or 1
+    threads = logical_cores()
 
     def piece(tensor: Tensor, start: int, stop: int) -> np.ndarray:
         original = originals[tensor.name]

@@ -1,0 +1,1 @@
+"""Calibrated quantization. All of it runs in llama.cpp, and none of it imports torch."""

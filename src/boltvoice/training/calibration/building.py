@@ -1,0 +1,112 @@
+"""Making a quantized build: rollouts, the importance matrix, the file, and its distance from the source."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from boltvoice.errors import BoltvoiceError
+from boltvoice.models.convert import write_unquantized
+from boltvoice.models.files import building, disk_usage, remove, scratch_path
+from boltvoice.models.imatrix import Matrix, importance, write_imatrix
+from boltvoice.models.llama_quantize import run_quantizer
+from boltvoice.models.sources import write_model
+from boltvoice.training.calibration.measuring import Divergence
+from boltvoice.training.calibration.order import Order
+from boltvoice.training.calibration.planning import Plan, make_plan
+from boltvoice.training.calibration.texts import replies
+from boltvoice.training.rollouts import Rollout
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """The fields are the keys of `quantize --json`."""
+
+    path: str
+    type: str
+    bytes: int
+    bits_per_weight: float
+    bytes_by_type: dict[str, int]
+    experimental: bool
+    calibrated: bool
+    calibration_tokens: int
+    kl: float | None
+    """In nats a token. It is None, as `top_token_agreement` is, if there was no comparison."""
+    top_token_agreement: float | None
+    compared_tokens: int
+
+
+def quantize_model(order: Order) -> Report:
+    """Write `order.out`. After a failure or an interruption there is only what was there before."""
+    plan = make_plan(order)
+    with _scratch(order.out, plan.disk) as (built, work):
+        model = plan.runnable or work / "source.gguf"
+        if plan.must_convert:
+            write_unquantized(plan.source, model)
+        prompts = [*plan.calibration, *plan.held_out]
+        rollouts = replies(model, prompts, order.seed) if prompts else []
+        calibration, held_out = rollouts[: len(plan.calibration)], rollouts[len(plan.calibration) :]
+
+        matrix = _calibrate(order, plan, model, calibration) if calibration else plan.given
+        _write(order, plan, model, matrix, built, work)
+
+        divergence = None
+        if held_out:
+            plan.meter.record(model, held_out, work / "logits")
+            divergence = plan.meter.divergence(built, held_out, work / "logits")
+    return _report(order, plan, calibration, divergence)
+
+
+@contextmanager
+def _scratch(out: Path, needs_bytes: int) -> Iterator[tuple[Path, Path]]:
+    """Where to build the file, and a folder for whatever else. Both are on the disk that was checked."""
+    work = scratch_path(out, "work")
+    with building(out, needs_bytes=needs_bytes - disk_usage(work)) as built:
+        try:
+            remove(work)  # Left by a process that was killed.
+            work.mkdir()
+            yield built, work
+        finally:
+            remove(work)
+
+
+def _calibrate(order: Order, plan: Plan, model: Path, rollouts: Sequence[Rollout]) -> Matrix:
+    matrix = plan.meter.importance(model, rollouts)
+    if order.save_imatrix:  # At once, so that an interrupted run can go on from it.
+        with building(order.save_imatrix) as temporary:
+            write_imatrix(temporary, matrix)
+    return matrix
+
+
+def _write(order: Order, plan: Plan, model: Path, matrix: Matrix | None, built: Path, work: Path) -> None:
+    weights = None if matrix is None else importance(matrix, plan.tensors, "The importance matrix")
+    if plan.quantizer is None:
+        write_model(plan.source, built, plan.metadata, plan.tensors, weights, action=f"Writing {order.out}")
+        return
+    run_quantizer(plan.quantizer, model, built, plan.tensors, plan.mix, matrix, work)
+    if order.max_size is not None and built.stat().st_size > order.max_size:
+        raise BoltvoiceError(f"{plan.quantizer} wrote more than --max-size allows. Use a newer one.")
+
+
+def _report(
+    order: Order, plan: Plan, calibration: Sequence[Rollout], divergence: Divergence | None
+) -> Report:
+    size = order.out.stat().st_size
+    by_type: Counter[str] = Counter()
+    for tensor in plan.tensors:
+        by_type[tensor.type.name] += tensor.size
+    return Report(
+        path=str(order.out),
+        type=plan.mix,
+        bytes=size,
+        bits_per_weight=8 * by_type.total() / sum(math.prod(tensor.shape) for tensor in plan.tensors),
+        bytes_by_type=dict(by_type.most_common()),
+        experimental=order.max_size is not None,
+        calibrated=bool(calibration or plan.given),
+        calibration_tokens=sum(len(rollout.tokens) for rollout in calibration),
+        kl=float(divergence.kl.mean()) if divergence else None,
+        top_token_agreement=float(divergence.same_top.mean()) if divergence else None,
+        compared_tokens=len(divergence.kl) if divergence else 0,
+    )
