@@ -181,19 +181,18 @@ class Conversation:
         self._advance()
         await asyncio.gather(*work, self._lookahead.aclose(), return_exceptions=True)
 
-    # For the voice layer and the server. These four are not public.
-
     def seed(self, messages: Iterable[Message]) -> None:
-        """Give a new conversation the past that a client kept."""
+        """Not public. Give a new conversation the past that a server's client kept."""
         self._visit.history.seed(messages)
 
     @property
     def idle(self) -> bool:
+        """Not public. Whether `settled` would return at once."""
         working = any(not task.held for task in self._all_unfinished())
         return self._events.closed or not (self._answering or self._cues or self._visit.has_news or working)
 
     def prepare(self, text: str, *, complete: bool) -> Draft | None:
-        """Work ahead on words that may turn out to be the user's message. No history changes.
+        """Not public. Work ahead on words that may turn out to be the user's message. No history changes.
 
         If they may be the `complete` message, a reply is drafted, which `send` of that text takes over.
         """
@@ -206,7 +205,7 @@ class Conversation:
         return None
 
     def set_busy(self, busy: bool) -> None:
-        """While someone is speaking, the agent makes no announcement and the conversation is not idle."""
+        """Not public. While someone is speaking, the agent makes no announcement and does not reset."""
         if busy != self._busy:
             self._busy = busy
             self._wake()
