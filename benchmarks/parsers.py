@@ -4,7 +4,6 @@ A ratio of 10 is linear. Time is the processor's, the least of several runs; mem
 """
 
 import base64
-import contextlib
 import gc
 import io
 import json
@@ -20,7 +19,6 @@ from boltvoice.chat.dialect import Constraint
 from boltvoice.chat.dialects import BOLT, SMOLLM
 from boltvoice.chat.messages import Prompt, ToolSpec
 from boltvoice.chat.wire import prompt_from_wire
-from boltvoice.errors import InputError
 from boltvoice.models.header import Strings, read_header
 from boltvoice.server.bodies import read_json
 from boltvoice.server.completions.request import ChatRequest
@@ -181,23 +179,19 @@ def schemas():
     yield from (Case("Schema to grammar", name, make, compile_tool) for name, make in inputs.items())
 
 
-def cost(case, scale):
-    """Seconds and bytes. A refusal is an answer like any other."""
-    given = case.make(scale)
+def seconds(case, given):
+    started = time.process_time()
+    case.run(given)
+    return time.process_time() - started
 
-    def once():
-        started = time.process_time()
-        with contextlib.suppress(InputError):
-            case.run(given)
-        return time.process_time() - started
 
-    seconds = min(once() for _ in range(RUNS))
+def peak(case, given):
     gc.collect()
     tracemalloc.start()
-    once()
-    peak = tracemalloc.get_traced_memory()[1]
+    case.run(given)
+    most = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return seconds, peak
+    return most
 
 
 def main(word=""):
@@ -206,7 +200,10 @@ def main(word=""):
     for group in (model_output, shortcuts, speakable_text, headers, realtime_events, bodies, schemas):
         for case in group():
             if word.lower() in (name := f"{case.parser}: {case.input}").lower():
-                (time_1, memory_1), (time_10, memory_10) = cost(case, 1), cost(case, 10)
+                inputs = case.make(1), case.make(10)
+                runs = [[seconds(case, given) for given in inputs] for _ in range(RUNS)]
+                time_1, time_10 = map(min, zip(*runs, strict=True))
+                memory_1, memory_10 = (peak(case, given) for given in inputs)
                 print(
                     f"{name:<60}{time_1 * 1e3:>8.2f}{time_10 * 1e3:>8.1f}{time_10 / time_1:>7.1f}"
                     f"{memory_1 / 1e3:>8.0f}{memory_10 / 1e3:>8.0f}{memory_10 / memory_1:>7.1f}",

@@ -9,13 +9,11 @@ from boltvoice.threads import in_thread
 
 
 def input_lines() -> Iterator[str]:
-    def read() -> bytes:
-        if sys.platform == "win32" and sys.stdin.isatty():
-            return sys.stdin.readline().encode()
-        # Not `sys.stdin`: a thread that waits inside it holds a lock that Python needs in order to exit.
-        return os.read(sys.stdin.fileno(), 65536)
-
-    return arriving_lines(read, "Standard input")
+    if sys.platform == "win32" and sys.stdin.isatty():
+        return arriving_lines(lambda: sys.stdin.readline().encode(), "Standard input")
+    # Not `sys.stdin`: a thread that waits inside it holds a lock that Python needs in order to exit.
+    source = _taken_over(sys.stdin.fileno()) if sys.platform == "win32" else sys.stdin.fileno()
+    return arriving_lines(lambda: os.read(source, 65536), "Standard input")
 
 
 async def typed_lines() -> AsyncIterator[str]:
@@ -23,3 +21,15 @@ async def typed_lines() -> AsyncIterator[str]:
     lines = input_lines()
     while (line := await in_thread(lambda: next(lines, None))) is not None:
         yield line
+
+
+def _taken_over(descriptor: int) -> int:
+    """A private copy of an input, in whose place an empty pipe is left.
+
+    On Windows, while a thread waits on the standard input's pipe, loading a DLL or starting a child hangs.
+    """
+    own, (empty, other_end) = os.dup(descriptor), os.pipe()
+    os.dup2(empty, descriptor)
+    os.close(empty)
+    os.close(other_end)
+    return own

@@ -112,7 +112,7 @@ def nvidia_gpu(free_ram: int = 0) -> Gpu | None:
     """The card with the most memory free. One that reports none of its own shares `free_ram`."""
     query = ["nvidia-smi", "--query-gpu=name,memory.free", "--format=csv,noheader,nounits"]
     try:
-        done = subprocess.run(query, capture_output=True, timeout=10, check=True)
+        done = subprocess.run(query, stdin=subprocess.DEVNULL, capture_output=True, timeout=10, check=True)
     except (OSError, subprocess.SubprocessError):
         return None
     rows = (line.rpartition(", ") for line in done.stdout.decode(errors="replace").splitlines())
