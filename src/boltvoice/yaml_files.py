@@ -57,7 +57,7 @@ def read_located(path: Path, model: type[Model]) -> tuple[Model, Lines]:
     text = read_text(path)
     errors = []
     # YAML forbids indenting with tabs, and the width that they had in the author's editor is not recorded.
-    for spaced in dict.fromkeys(_with_spaces(text, width) for width in (2, 4, 8)):
+    for spaced in dict.fromkeys(_with_spaces(text, width) for width in (None, 2, 4, 8)):
         try:
             root = parse(spaced)
             return _validated(root, model), Lines(path, root)
@@ -88,10 +88,11 @@ def suggestion(name: str, known: Collection[str]) -> str:
     return f"Use one of: {', '.join(known)}." if known else "There are none."
 
 
-def _with_spaces(text: str, width: int) -> str:
-    if "\t" not in text and "\xa0" not in text:
-        return text
-    return _INDENT.sub(lambda indent: indent[0].replace("\xa0", " ").expandtabs(width), text)
+def _with_spaces(text: str, width: int | None) -> str:
+    """Web pages indent with no-break spaces. With no `width`, tabs stay, as a block of text may hold them."""
+    if "\xa0" in text:
+        text = _INDENT.sub(lambda indent: indent[0].replace("\xa0", " "), text)
+    return _INDENT.sub(lambda indent: indent[0].expandtabs(width), text) if width and "\t" in text else text
 
 
 def _validated(root: Node, model: type[Model]) -> Model:

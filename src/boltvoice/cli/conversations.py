@@ -47,6 +47,16 @@ def export(
             show_json(line)
 
 
+@conversations.command("to-scenario")
+def to_scenario(name: Annotated[str, typer.Argument(metavar="NAME")]) -> None:
+    """Print a conversation as a draft scenario file for `boltvoice eval`."""
+    from boltvoice.evals.scenarios.drafting import draft
+
+    with _store() as store:
+        visits = list(store.export([name]))
+    typer.echo(draft(visits).encode(), nl=False)  # As UTF-8, whatever the console's encoding.
+
+
 @conversations.command()
 def delete(
     context: typer.Context,

@@ -31,7 +31,7 @@ def evaluate(
         typer.Argument(
             metavar="SUITE...",
             help="bfcl, when2call, ifeval, tasks, needle, persona, grounding, agent, all, "
-            "a scenario file or folder, or a NeMo Gym .jsonl file.",
+            "scenarios (the bundled ones), a scenario file or folder, or a NeMo Gym .jsonl file.",
         ),
     ],
     model: Annotated[

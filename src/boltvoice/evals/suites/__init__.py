@@ -40,6 +40,10 @@ def _find(spec: str) -> Suite:
     if spec in NAMES:
         suite: Suite = importlib.import_module(f"{__name__}.{spec}").SUITE
         return suite
+    if spec == "scenarios":
+        from boltvoice.evals.scenarios import SUITE
+
+        return SUITE
     path = Path(spec).expanduser()
     if not spec.strip() or not path.exists():
         guess = "".join(
@@ -47,7 +51,7 @@ def _find(spec: str) -> Suite:
         )
         raise InputError(
             f"There is no suite or file called {spec!r}.{guess} "
-            f"Use {', '.join(NAMES)}, all, or a scenario file or folder."
+            f"Use {', '.join(NAMES)}, all, scenarios, or a scenario file or folder."
         )
     if path.suffix.lower() == ".jsonl":
         from boltvoice.evals.suites.tasks import suite_of_rows

@@ -1,0 +1,99 @@
+"""The keys of a scenario file. `docs/scenarios.md` explains each."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator, model_validator
+
+from boltvoice.evals.expectations import Arguments, Expect
+
+VERSION = 1
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+State = dict[str, Any]
+
+
+class _Keys(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Canned(_Keys):
+    """What a call comes to, in place of running the tool."""
+
+    when: Arguments = {}
+    returns: Any = {"status": "done"}
+    fails: Text | None = None
+    state: State = {}
+    cancels: list[str] = []
+
+    @model_validator(mode="after")
+    def _ends_one_way(self) -> Self:
+        if self.fails and "returns" in self.model_fields_set:
+            raise ValueError("a call either 'returns' or 'fails'. Keep one")
+        return self
+
+
+Tools = dict[str, list[Canned]]
+
+
+class Turn(_Keys):
+    user: Text | None = None
+    audio: Text | None = None
+    update: list[Text] = []
+    notice: Text | None = None
+    state: State = {}
+    tools: Tools = {}
+    expect: Expect | None = None
+    example: Text | None = None
+
+    @field_validator("user", "notice", mode="before")
+    @classmethod
+    def _is_not_blank(cls, text: object) -> object:
+        if text is None:
+            raise ValueError("there are no words here. Add some, or put quotes around 'null'")
+        return text
+
+    @model_validator(mode="after")
+    def _has_one_cue(self) -> Self:
+        if sum(map(bool, (self.user, self.audio, self.update, self.notice))) != 1:
+            raise ValueError("a turn has exactly one of 'user', 'audio', 'update' and 'notice'")
+        return self
+
+    @property
+    def cue(self) -> str:
+        return self.user or self.audio or self.notice or f"update of {', '.join(self.update)}"
+
+
+class Script(_Keys):
+    name: Text
+    category: Text = "general"
+    state: State = {}
+    tools: Tools = {}
+    turns: list[Turn] = Field(min_length=1)
+
+
+class DeclaredTool(_Keys):
+    name: str
+    description: str = ""
+    parameters: dict[str, Any] = {"type": "object", "properties": {}}
+    background: bool = False
+    confirm: bool | Literal["application"] = False
+
+
+class DeclaredAgent(_Keys):
+    instructions: str
+    tools: list[DeclaredTool] = []
+    language: Text = "en"
+
+
+class ScenarioFile(_Keys):
+    version: int
+    agent: Text | DeclaredAgent | None = None
+    tools: Tools = {}
+    scenarios: list[Script] = Field(min_length=1)
+
+    @field_validator("version")
+    @classmethod
+    def _is_known(cls, version: int) -> int:
+        if version != VERSION:
+            raise ValueError(f"this boltvoice reads version {VERSION}. Write that, or upgrade boltvoice")
+        return version
