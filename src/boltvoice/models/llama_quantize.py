@@ -24,7 +24,8 @@ _LAST_LINES = 3
 def find_quantizer(named: Path | None, *, needed: bool) -> Path | None:
     """The program that was named, or the one on the PATH if ours cannot do. None means that ours can."""
     if name := named or os.environ.get(VARIABLE):
-        if found := shutil.which(Path(name).expanduser().absolute()) or shutil.which(name):
+        # As text: before Python 3.12, `which` fails on a `Path` on Windows.
+        if found := shutil.which(str(Path(name).expanduser().absolute())) or shutil.which(str(name)):
             return Path(found).absolute()
         raise InputError(f"There is no program at {name}. Give --llama-quantize the path of llama-quantize.")
     if not needed:
