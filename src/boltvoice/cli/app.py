@@ -18,6 +18,7 @@ from boltvoice.cli.pull import pull
 from boltvoice.cli.quantize import quantize
 from boltvoice.cli.serve import serve
 from boltvoice.cli.talk import talk
+from boltvoice.cli.train import train
 from boltvoice.cli.twin import twin
 
 app = typer.Typer(
@@ -34,7 +35,7 @@ def boltvoice() -> None:
     """A local voice agent: speech in, tools, speech out."""
 
 
-for command in (demo, ask, chat, talk, serve, init, pull, doctor, fit, bench, twin, quantize, draft):
+for command in (demo, ask, chat, talk, serve, init, pull, doctor, fit, bench, twin, train, quantize, draft):
     app.command()(command)
 app.command("eval")(evaluate)
 app.add_typer(cache, name="cache")

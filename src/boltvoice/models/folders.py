@@ -25,6 +25,8 @@ REPOSITORIES = {"bolt": "nvidia/NVIDIA-Nemotron-3.5-Bolt-E4B-BF16"} | {
 
 _NEEDED = (CONFIG, TOKENIZER, TOKENIZER_CONFIG)
 _OPTIONAL = (TEMPLATE, "generation_config.json", "special_tokens_map.json")
+TEXT_FILES = (TOKENIZER, TOKENIZER_CONFIG, *_OPTIONAL)
+"""What a folder has beside its weights and their config."""
 
 
 def checkpoint_folder(spec: str | Path) -> Path:

@@ -28,4 +28,5 @@ def load_model(folder: Path, dtype: torch.dtype) -> PreTrainedModel:
         raise InputError(f"The model in {folder} cannot be loaded: {error}") from error
     if missing := sorted(report["missing_keys"]):  # transformers would fill them with random numbers.
         raise InputError(f"The model in {folder} lacks {missing[0]}. Download it again.")
+    model._weight_conversions = []  # Or it would be saved under the old names, beside the new config.
     return model

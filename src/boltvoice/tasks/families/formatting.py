@@ -1,5 +1,6 @@
 """Laying out given items as asked. Both the layout and the items are checked."""
 
+import re
 from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 
@@ -27,10 +28,17 @@ def make(kind: str, _: Draw, draw: Draw) -> tuple[Prompt, Verifier]:
     prompt = Prompt((Message("system", draw.say("personas.plain")), Message("user", request)))
     wanted = "\n".join(_LAYOUTS[kind](items, title))
 
-    def likeness(text: str) -> float:
-        return SequenceMatcher(None, _bare(wanted), _bare(text)[:2000], autojunk=False).ratio() ** 2
+    laid_out = Check("Its layout is wrong.", lambda text: _likeness(_skeleton(wanted), _skeleton(text)))
+    exact = Check(f"It should be {wanted!r}.", lambda text: _likeness(_bare(wanted), _bare(text)))
+    return prompt, in_words(prompt, laid_out, exact, mentions(*items))
 
-    return prompt, in_words(prompt, Check(f"It should be {wanted!r}.", likeness), mentions(*items))
+
+def _likeness(wanted: str, text: str) -> float:
+    return SequenceMatcher(None, wanted, text[:2000], autojunk=False).ratio() ** 2
+
+
+def _skeleton(text: str) -> str:
+    return re.sub(r"[^\W\d]+", "x", _bare(text))
 
 
 def _bare(text: str) -> str:
