@@ -15,7 +15,8 @@ HEADS, SLIDING_HEAD, GLOBAL_HEAD = 2, 32, 64
 def write_miniature_gemma(folder, *, width=64, per_layer_width=16, seed=0):
     """Sliding and global layers alternate, and the last two read earlier layers' caches. Returns `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
-    files = {"config.json": _config(width, per_layer_width), **_tokenizer()}
+    vocabulary = synthetic_vocabulary(VOCABULARY)  # It has Bolt's control tokens at Bolt's ids.
+    files = {"config.json": _config(width, per_layer_width), **tokenizer_files(vocabulary)}
     for name, content in files.items():
         (folder / name).write_text(json.dumps(content), encoding="utf-8")
     random = np.random.default_rng(seed)
@@ -53,9 +54,8 @@ def _config(width, per_layer_width):
     }
 
 
-def _tokenizer():
-    """The twin's made-up vocabulary, which has Bolt's control tokens at Bolt's ids."""
-    keys = synthetic_vocabulary(VOCABULARY)
+def tokenizer_files(keys):
+    """Gemma's tokenizer as Hugging Face stores it, from a vocabulary in GGUF's keys."""
     tokens, types = keys["tokenizer.ggml.tokens"], keys["tokenizer.ggml.token_type"]
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
     space = {"type": "Replace", "pattern": {"String": "▁"}, "content": " "}
