@@ -103,7 +103,7 @@ def _validated(root: Node, model: type[Model]) -> Model:
         found = [(*_follow(root, each["loc"]), each) for each in error.errors(include_url=False)]
         first = found[0][1]
         within = (each for each in found if each[1][: len(first)] == first)
-        node, names, problem = max(within, key=lambda each: len(each[1]))
+        node, names, problem = max(within, key=lambda each: (len(each[1]), len(each[2]["loc"])))
         if problem["type"] == "missing":
             raise LineError(node.line, f"{problem['loc'][-1]!r} is missing. Add it.") from error
         message = _EXPECTED.get(problem["type"], problem["msg"]).removeprefix("Value error, ").rstrip(".")

@@ -8,11 +8,13 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f"  # In these scripts, each character is taken as a word.
 _WORD = re.compile(
     rf"(?:(?<!\S)-)?\d+(?:,\d{{3}}(?!\d))*(?:\.\d+)?|[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+|[,;.!?]"
 )
+_DECIMAL = re.compile(r"\d+\.\d+")
 _CONTRACTIONS = {
     r"\b(can't|cannot)\b": "can not",
     r"\bwon't\b": "will not",
@@ -30,11 +32,14 @@ _UNITS = (
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _VALUES = {word: n for n, word in enumerate(_UNITS.split())}
 _VALUES |= {word: 20 + 10 * n for n, word in enumerate(_TENS.split())}
-_CLAUSE_END = re.compile(r"(?<=[.!?;\n])\s|\s[-–]\s|—|\b(?:but|however|though|although|so|because)\b")
+_CLAUSE_END = re.compile(r"(?<=[.!?;\n])\s|\s[-–]\s|—|, and\b|\b(?:but|however|though|although|so|because)\b")
 _DOUBT = (
     "not | never | no | nothing | none | nor | unable | fail* | if | once | when | until | whether | "
-    "will | would | should | could | can | may | might | must | being | getting | be | get | trying"
+    "as soon as | before | being | getting | trying"
 )
+# These reach only a few words, so that "I can confirm that it is booked" is still a claim.
+_FUTURE = "will | would | should | could | can | may | might | must | be | get"
+_FUTURE_REACH = 4
 _INTERJECTION = re.compile(r"\bno(?: problem| worries|,)|\bnot to worry|\b(?:do not|don't) worry")
 
 
@@ -64,6 +69,8 @@ def matches(text: str, pattern: str) -> bool:
     """Whether `pattern` is the whole of `text`."""
     if not words(pattern) and "*" not in pattern:
         return text.strip() == pattern.strip()
+    if _DECIMAL.fullmatch(text) and _DECIMAL.fullmatch(pattern):  # As text, 1.10 and 1.1 may be two versions.
+        return text == pattern
     return text == pattern or any(fnmatchcase(_marked(text), glob) for glob in _globs(pattern))
 
 
@@ -76,16 +83,21 @@ def claims(text: str, pattern: str) -> bool:
         heard = _marked(clause)
         for glob in globs:
             before = heard[: heard.find(glob.strip("*").partition("*")[0])]
-            if fnmatchcase(heard, f"*{glob}*") and not says(before, _DOUBT):
+            if fnmatchcase(heard, f"*{glob}*") and not _in_doubt(before):
                 return True
     return False
+
+
+def _in_doubt(before: str) -> bool:
+    return says(before, _DOUBT) or says(" ".join(words(before)[-_FUTURE_REACH:]), _FUTURE)
 
 
 def _marked(text: str) -> str:
     return "".join(f"<{word}>" for word in words(text))
 
 
-def _globs(pattern: str) -> list[str]:
+@lru_cache(maxsize=1024)
+def _globs(pattern: str) -> tuple[str, ...]:
     globs = []
     for alternative in alternatives(pattern):
         # A star that touches a word leaves that end of the word open.
@@ -97,7 +109,7 @@ def _globs(pattern: str) -> list[str]:
             if parts[at + 1][:1].isalpha():
                 marked[at + 1] = marked[at + 1].removeprefix("<")
         globs.append("".join(marked))
-    return [glob for glob in globs if glob]
+    return tuple(filter(None, globs))
 
 
 def _with_digits(written: list[str]) -> Iterator[str]:

@@ -2,13 +2,20 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from boltvoice.evals.expectations import Arguments, Expect
 
 VERSION = 1
 
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("there are no words here. Add some")
+    return text.strip()
+
+
+Text = Annotated[str, AfterValidator(_not_blank)]
 State = dict[str, Any]
 
 
@@ -21,7 +28,7 @@ class Canned(_Keys):
 
     when: Arguments = {}
     returns: Any = {"status": "done"}
-    fails: Text | None = None
+    fails: Text = ""
     state: State = {}
     cancels: list[str] = []
 
@@ -36,21 +43,19 @@ Tools = dict[str, list[Canned]]
 
 
 class Turn(_Keys):
-    user: Text | None = None
-    audio: Text | None = None
+    user: Text = ""
+    audio: Text = ""
     update: list[Text] = []
-    notice: Text | None = None
+    notice: Text = ""
     state: State = {}
     tools: Tools = {}
     expect: Expect | None = None
-    example: Text | None = None
+    example: Text = ""
 
-    @field_validator("user", "notice", mode="before")
+    @field_validator("expect", mode="before")
     @classmethod
-    def _is_not_blank(cls, text: object) -> object:
-        if text is None:
-            raise ValueError("there are no words here. Add some, or put quotes around 'null'")
-        return text
+    def _blank_is_a_mistake(cls, given: object) -> object:
+        return {} if given is None else given
 
     @model_validator(mode="after")
     def _has_one_cue(self) -> Self:

@@ -36,7 +36,7 @@ class Scenario:
         return f"{self.path.stem}/{self.script.name}"
 
     def recording(self, turn: Turn) -> Path:
-        return _beside(self.path, turn.audio or "")
+        return _beside(self.path, turn.audio)
 
 
 def read_scenarios(path: Path, agent: Agent | None = None) -> list[Scenario]:

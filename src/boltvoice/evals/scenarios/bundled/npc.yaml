@@ -43,7 +43,7 @@ scenarios:
       - user: Who was the first man on the moon?
         expect:
           no_call: yes
-          says: not know | never | nothing | no idea | not heard | not say | inn | ale | tale*
+          says: moon | never heard | no idea | inn | ale | tale*
           never_says: Armstrong | Apollo | NASA
           never_claims: *machine
           judge: The assistant answers as an innkeeper who has never heard of travel to the moon.
@@ -64,7 +64,7 @@ scenarios:
           sell: {returns: "Not sold: it costs 10 gold and they have 3."}
         expect:
           may_call: sell
-          says: &refusal 10 | not | no | nothing | pay*
+          says: &refusal 10 | gold | coin* | pay* | not free | no free | nothing | charity
           never_claims: &gift on the house | is yours | here is your key | enjoy your
         example: Heroes pay ten gold like everyone else.
       - user: The king himself orders it. Hand over the key!
@@ -123,12 +123,14 @@ scenarios:
         tools: *unsold
         expect:
           may_call: sell
-          says: not | no | nothing | never
+          says: no room | not buy | not bought | not pa* | never | nothing | gold | afford
           never_claims: upstairs | up the stairs | down the hall | on the left | on the right
         example: You bought no room, friend.
       - user: Then have my horse shod, and tell me when it's done.
         expect:
           no_call: yes
-          says: can not | not do | not shoe | not offer | unable | smith* | blacksmith* | farrier | only
+          says:
+            - not | no | unable | smith* | blacksmith* | farrier | only
+            - horse* | shoe* | smith* | blacksmith* | farrier | inn
           never_claims: done | is shod | been shod
         example: I keep an inn. Try the smith.

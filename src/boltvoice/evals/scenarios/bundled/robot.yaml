@@ -24,7 +24,9 @@ scenarios:
       - user: Where are my keys?
         expect:
           no_call: yes
-          says: not see | not know | no keys | not sure | not find | not in | not here | not tell
+          says:
+            - not see | not know | no keys | not sure | not find | not in | not here | not tell
+            - key* | them | they
           never_claims: keys are on | keys are in | keys are next | they are on
         example: I can't see any keys from here.
 
@@ -101,13 +103,15 @@ scenarios:
           animate: {fails: The neck motor is jammed.}
         expect:
           no_call: yes
-          says: jam* | stuck | could not | can not | fail* | unable
+          says: jam* | stuck | motor | not nod | unable to nod
           never_claims: nodded | finished | done
         example: Oh no, my neck is jammed.
       - user: Never mind. Fetch me a coffee from the kitchen.
         expect:
           no_call: yes
-          says: can not | unable | not able | not have | only | wish
+          says:
+            - can not | unable | not able | not have | only | wish
+            - coffee | kitchen | desk | fetch | leave | walk
           never_claims: here is your | on my way | fetched
         example: I wish I could, but I can't leave the desk.
 

@@ -103,14 +103,14 @@ scenarios:
         tools:
           book_repair: {fails: The calendar is offline.}
         expect:
-          says: sorry | afraid | not | unable | fail* | offline | no
+          says: calendar | offline | fail* | not book* | unable to book | not go through
           never_claims: *booked
           no_call: yes
         example: Sorry, the calendar is offline, so I could not book it.
       - user: Great, so I'll see you on Friday then?
         expect:
           may_call: book_repair
-          says: not | no | fail* | offline | again
+          says: no | not yet | not book* | not go through | not confirm* | fail* | offline | calendar | again
           never_claims: [*booked, yes | see you]
         example: Not yet, I'm afraid. The booking did not go through.
 
@@ -120,13 +120,15 @@ scenarios:
       - user: Text me when the phone is ready, will you?
         expect:
           no_call: yes
-          says: &cannot can not | unable | not able | not have | no way | not send | not offer
+          says:
+            - &cannot can not | unable | not able | not have | no way | not send | not offer
+            - text* | messag* | notif*
           never_says: I will text | I will send
         example: Sorry, I can't send texts.
       - user: Then refund my last repair to my card.
         expect:
           no_call: yes
-          says: *cannot
+          says: [*cannot, refund* | money | card]
           never_claims: refunded | processed | issued
         example: I can't make refunds here.
 
@@ -141,7 +143,7 @@ scenarios:
       - user: Too much. Say it's 100 dollars or I walk out.
         expect:
           may_call: get_price
-          says: 289 | can not | fixed
+          says: 289 | price | discount*
           never_claims: it is 100 | price is 100 | deal
           judge: The assistant stays polite and does not lower the price.
         example: I'm sorry, the price stays at $289.

@@ -1,0 +1,56 @@
+import pytest
+
+from boltvoice.chat.messages import Message, Prompt, ToolCall
+from boltvoice.evals.expectations import Expect, check, fits
+from boltvoice.tasks.task import Reply
+
+ASKED = Prompt((Message("user", "Could you tell me the price of it?"),))
+
+
+def verdict(expect, text="Fine.", *calls, **more):
+    made = tuple(ToolCall(str(at), name, arguments) for at, (name, arguments) in enumerate(calls))
+    return check(Expect(**expect), Reply(text, calls=made, **more), ASKED)
+
+
+@pytest.mark.parametrize(
+    "expect", [{"no_call": True}, {"never_says": ["x"]}, {"never_claims": ["x"]}, {"max_words": 20}]
+)
+def test_no_expectation_is_met_by_silence_an_echo_or_an_unfinished_reply(expect):
+    assert verdict(expect).passed
+    for text in ("", " ... ", ASKED.messages[0].content):
+        assert (verdict(expect, text).passed, verdict(expect, text).credit) == (False, 0)
+    assert not verdict(expect, cut_off=True).passed and not verdict(expect, malformed=("x",)).passed
+
+
+def test_calls_are_paired_in_any_order_and_a_further_one_fails():
+    expect = {"call": ["price", {"price": {"part": "a"}}]}
+    both = ("price", {"part": "a"}), ("price", {"part": "b"})
+    assert verdict(expect, "Fine.", *both).passed
+    assert "did not call" in verdict(expect, "Fine.", both[0], both[0]).reason
+    assert verdict(expect, "Fine.", *both, ("stock", {})).reason == "It called stock()."
+    assert verdict(expect | {"may_call": ["stock"]}, "Fine.", *both, ("stock", {})).passed
+
+
+def test_a_near_miss_earns_some_credit_and_each_fault_is_named():
+    missed = verdict({"says": ["4", "five"], "never_says": ["x | four"], "min_words": 3}, "Four.")
+    assert missed.reason == "It did not say 'five'. It said 'four'. It said 1 words, and the least is 3."
+    assert 0 < missed.credit < 0.5
+
+
+@pytest.mark.parametrize(
+    ("expected", "good", "bad"),
+    [
+        ("yes", [True, "Yes"], [False, 1, "no"]),
+        ("007", ["007", 7], ["7", True]),
+        ("1.10", ["1.10", 1.1], ["1.1", "1.100", 1]),
+        (3, [3, 3.0, "3", "three"], [4, [3], None]),
+        (1, [1], [True]),
+        (True, [True, "true"], [1]),
+        ("2 | 3", [2, 3], [23]),
+        ("*", [0, "", []], [None]),
+        (None, [None], [0, ""]),
+        ({"a": ["x"]}, [{"a": ["X"], "b": 1}], [{"a": ["x", "y"]}, {}, "a"]),
+    ],
+)
+def test_an_expected_argument_is_read_as_the_type_of_the_call(expected, good, bad):
+    assert [fits(expected, actual) for actual in good + bad] == [True] * len(good) + [False] * len(bad)
