@@ -69,7 +69,8 @@ def evaluate(
     json: JsonFlag = False,
     temperature: Annotated[float | None, typer.Option(help="[default: the model's publisher's]")] = None,
     max_tokens: Annotated[
-        int | None, typer.Option(min=1, help="The longest reply, thought aside.  [default: the suite's]")
+        list[str] | None,
+        typer.Option(metavar="[SUITE=]N", help="The longest reply, thought aside.  [default: the suite's]"),
     ] = None,
     thinking_budget: Annotated[
         int | None, typer.Option(min=1, help="The longest thought.  [default: the agent's, or 1024]")
@@ -93,7 +94,7 @@ def evaluate(
     from boltvoice.agent.loader import load_agent
     from boltvoice.evals.candidates import Loading, check_loading, name_candidates
     from boltvoice.evals.folder import folder_for
-    from boltvoice.evals.plan import Settings, draw_samples, read_limits
+    from boltvoice.evals.plan import BySuite, Settings, draw_samples
     from boltvoice.evals.runner import Evaluation
     from boltvoice.evals.suite import Sources
     from boltvoice.evals.suites import find_suites
@@ -110,8 +111,8 @@ def evaluate(
         thinking=thinking.value if thinking else None,
         conversational=conversational.value if conversational else None,
         repeats=repeats,
-        limits=read_limits(limit or [], found),
-        max_tokens=max_tokens,
+        limits=BySuite.read("--limit", limit or [], found),
+        max_tokens=BySuite.read("--max-tokens", max_tokens or [], found),
         thinking_budget=thinking_budget,
         temperature=temperature,
         sources=Sources(data, load_agent(agent) if agent else None, seed, length, real_tools),

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
-from typing import Literal
+from typing import Literal, Self
 
 from boltvoice.agent.definition import Agent
 from boltvoice.errors import InputError
@@ -23,18 +23,44 @@ _WRITTEN_GROUPS = ("tools", "instructions", "context")
 
 
 @dataclass(frozen=True, slots=True)
+class BySuite:
+    """A number for every suite, and others for some."""
+
+    usual: int | None = None
+    named: Mapping[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, option: str, specs: Sequence[str], suites: Sequence[Suite]) -> Self:
+        """Each of `specs` is `N` or `SUITE=N`."""
+        numbers, names = {}, [suite.name for suite in suites]
+        for spec in specs:
+            name, _, number = (part.strip() for part in spec.rpartition("="))
+            if not number.isdecimal() or int(number) == 0:
+                raise InputError(f"{option} is {spec!r}. Give a whole number above zero, or SUITE=NUMBER.")
+            if name and name not in names:
+                raise InputError(f"{option} names {name!r}, which is not being run. Use {', '.join(names)}.")
+            numbers[name] = int(number)
+        return cls(numbers.pop("", None), numbers)
+
+    def of(self, suite: Suite) -> int | None:
+        return self.named.get(suite.name, self.usual)
+
+
+@dataclass(frozen=True, slots=True)
 class Settings:
     """None leaves a choice to the agent, the suite or the model's publisher."""
 
     thinking: Switch | None = None
     conversational: Switch | None = None
     repeats: int = 1
-    limits: Mapping[str | None, int] = field(default_factory=dict)
-    """The most cases, by the name of a suite, and under None for the others."""
-    max_tokens: int | None = None
+    limits: BySuite = field(default_factory=BySuite)
+    max_tokens: BySuite = field(default_factory=BySuite)
     thinking_budget: int | None = None
     temperature: float | None = None
     sources: Sources = field(default_factory=Sources)
+
+    def longest_reply(self, suite: Suite) -> int:
+        return self.max_tokens.of(suite) or suite.max_tokens
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,22 +83,6 @@ class Job:
     max_tokens: int
 
 
-def read_limits(specs: Sequence[str], suites: Sequence[Suite]) -> dict[str | None, int]:
-    """Each of `specs` is `N` or `SUITE=N`."""
-    limits: dict[str | None, int] = {}
-    names = [suite.name for suite in suites]
-    for spec in specs:
-        name, _, count = (part.strip() for part in spec.rpartition("="))
-        if not count.isdecimal() or int(count) == 0:
-            raise InputError(f"--limit is {spec!r}. Give a whole number above zero, or SUITE=NUMBER.")
-        if name and name not in names:
-            raise InputError(
-                f"--limit names {name!r}, which is not being run. Use one of {', '.join(names)}."
-            )
-        limits[name or None] = int(count)
-    return limits
-
-
 def draw_samples(suites: Sequence[Suite], settings: Settings) -> list[Sample]:
     """Read every suite's cases, so that bad data is refused before a model is loaded."""
     samples = []
@@ -84,7 +94,7 @@ def draw_samples(suites: Sequence[Suite], settings: Settings) -> list[Sample]:
         if len(set(ids)) < len(ids):
             twice = next(each for each in ids if ids.count(each) > 1)
             raise InputError(f"{suite.name} has two cases called {twice!r}. Give each its own name.")
-        limit = settings.limits.get(suite.name, settings.limits.get(None))
+        limit = settings.limits.of(suite)
         samples.append(Sample(suite, sample(cases, limit, settings.sources.seed), len(cases)))
     return samples
 
@@ -125,7 +135,7 @@ def jobs(samples: Sequence[Sample], settings: Settings, *, can_think: bool, iden
     shared = release, identity, settings.temperature, sources.real_tools, _described(sources.agent)
     planned = []
     for each in samples:
-        name, longest = each.suite.name, settings.max_tokens or each.suite.max_tokens
+        name, longest = each.suite.name, settings.longest_reply(each.suite)
         passes = modes(each.suite, settings, can_think=can_think), range(settings.repeats), each.cases
         for mode, repeat, case in itertools.product(*passes):
             seed = int(digest(sources.seed, case.id, repeat)[:7], 16)

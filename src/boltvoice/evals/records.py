@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from boltvoice.errors import InputError
 from boltvoice.evals.suite import Outcome
 from boltvoice.evals.trial import Exchange
+from boltvoice.models.files import move_into_place, scratch_path
 from boltvoice.textfiles import read_text
 
 logger = logging.getLogger(__name__)
@@ -77,9 +78,9 @@ class Store:
     def __init__(self, path: Path, *, resume: bool) -> None:
         text = read_text(path) if resume and path.exists() else ""
         self._path = path
+        self._resume = resume
         self._latest = {record.key: record for record in _read(path, text)}
-        self._outdated = not resume and path.exists()
-        self._torn = bool(text) and not text.endswith("\n")
+        self._ready = False
 
     def find(self, key: str) -> Record | None:
         """A trial that need not be played again. One that ended in an error is not."""
@@ -87,12 +88,21 @@ class Store:
         return record if record and record.error is None else None
 
     def add(self, record: Record) -> None:
-        if self._outdated:
-            self._path.replace(self._path.with_suffix(".previous.jsonl"))
-        with self._path.open("a", encoding="utf-8") as file:
-            file.write("\n" * self._torn + json.dumps({"version": VERSION, **asdict(record)}) + "\n")
+        if not self._ready and self._path.exists():
+            self._make_ready()
+        self._ready = True
+        with self._path.open("a", encoding="utf-8", newline="\n") as file:
+            file.write(json.dumps({"version": VERSION, **asdict(record)}) + "\n")
         self._latest[record.key] = record
-        self._outdated = self._torn = False
+
+    def _make_ready(self) -> None:
+        if not self._resume:
+            self._path.replace(self._path.with_suffix(".previous.jsonl"))
+            return
+        # A crash may have cut the last line short, and an editor may have changed the encoding.
+        clean = scratch_path(self._path, "partial")
+        clean.write_text(read_text(self._path).rstrip("\n") + "\n", encoding="utf-8", newline="\n")
+        move_into_place(clean, self._path)
 
 
 def _read(path: Path, text: str) -> list[Record]:

@@ -38,7 +38,7 @@ class Figures:
     errors: int
     measures: Mapping[str, float]
     output_tokens: float | None
-    """The mean for a scored item, thought included."""
+    """The mean for a scored item, thought included. None from a server that does not count them."""
     reply_words: float | None
     """The mean for a scored item, without thought or calls."""
     cut_off: float | None
@@ -114,7 +114,7 @@ def figures_of(records: Sequence[Record]) -> Figures:
         interval=(0.0, 1.0) if score is None else _around(score, score_interval(scores, sizes)),
         errors=len(records) - len(answered),
         measures=_measures(outcomes),
-        output_tokens=for_an_item(reply.generated for reply in replies),
+        output_tokens=for_an_item(reply.generated for reply in replies) or None,
         reply_words=for_an_item(len(reply.text.split()) for reply in replies),
         cut_off=_rounded(fmean(reply.cut_off for reply in replies)) if replies else None,
         first_token_ms=round(median(waits), 1) if waits else None,

@@ -45,9 +45,17 @@ def as_json(report: Report, *, trials: bool = False) -> dict[str, Any]:
             "seed": settings.sources.seed,
             "repeats": settings.repeats,
             "temperature": settings.temperature,
-            "max_tokens": settings.max_tokens,
             "thinking_budget": settings.thinking_budget,
             "judge": run.judge,
+        },
+        "suites": {
+            each.suite.name: {
+                "group": each.suite.group,
+                "cases": len(each.cases),
+                "available": each.available,
+                "max_tokens": settings.longest_reply(each.suite),
+            }
+            for each in run.evaluation.samples
         },
         "results": [
             {

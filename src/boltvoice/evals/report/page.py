@@ -28,6 +28,8 @@ def as_html(report: Report) -> str:
         report=report,
         samples=report.run.evaluation.samples,
         settings=report.run.evaluation.settings,
+        has_turns=any(result.figures.n > result.figures.cases for result in report.results),
+        all_think=all(report.run.can_think.values()),
         labels=labels,
         marks={name: _mark(index) for index, name in enumerate(series)},
         axis=WaitAxis.around([wait for wait in waits if wait is not None]),

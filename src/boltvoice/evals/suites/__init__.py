@@ -40,11 +40,11 @@ def _find(spec: str) -> Suite:
     if spec in NAMES:
         suite: Suite = importlib.import_module(f"{__name__}.{spec}").SUITE
         return suite
-    if spec == "scenarios":
+    path = Path(spec).expanduser()
+    if spec == "scenarios" and not path.is_dir():  # A user's own folder is likely to be called that.
         from boltvoice.evals.scenarios import SUITE
 
         return SUITE
-    path = Path(spec).expanduser()
     if not spec.strip() or not path.exists():
         guess = "".join(
             f" Did you mean {name}?" for name in difflib.get_close_matches(spec.lower(), NAMES, 1)

@@ -13,6 +13,7 @@ from boltvoice.errors import InputError
 from boltvoice.evals.suite import Case, Outcome, Sources, Suite
 from boltvoice.evals.trial import Trial
 from boltvoice.tasks.families import FAMILIES, generate
+from boltvoice.tasks.gym import read_rows
 from boltvoice.tasks.task import Task
 
 logger = logging.getLogger(__name__)
@@ -34,8 +35,6 @@ def _cases(sources: Sources) -> Sequence[Case]:
 
 
 def _rows(path: Path) -> list[Case]:
-    from boltvoice.tasks.gym import read_rows
-
     files = (
         sorted(each for each in path.iterdir() if each.suffix.lower() == ".jsonl")
         if path.is_dir()

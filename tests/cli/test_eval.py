@@ -1,0 +1,116 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from tests.chat_server import refused, streamed
+from tests.cli.running import assert_refused, boltvoice
+from tests.data import public_data
+
+KEYS = {"suite", "model", "thinking", "conversational", "n", "score", "interval"}
+
+
+@pytest.fixture
+def questions(tmp_path, empty_home):
+    """The arguments for four questions in IFEval's shape. Two are passed by the server's "Fine."."""
+    asks = [("punctuation:no_comma", {}), ("keywords:existence", {"keywords": ["sea"]})] * 2
+    rows = [
+        {"key": at, "prompt": f"Question {at}", "instruction_id_list": [name], "kwargs": [arguments]}
+        for at, (name, arguments) in enumerate(asks)
+    ]
+    (tmp_path / "data" / "ifeval").mkdir(parents=True)
+    text = "\n".join(map(json.dumps, rows))
+    (tmp_path / "data" / "ifeval" / "input_data.jsonl").write_text(text, encoding="utf-8")
+    return "eval", "ifeval", "--data", tmp_path / "data"
+
+
+def test_two_models_are_compared_and_their_replies_are_kept(questions, chat_server, tmp_path):
+    chat_server.answers += [streamed({"content": "The sea is calm."})] * 4
+    models = "--model", "before,after", "--base-url", chat_server.url
+    result = boltvoice(*questions, *models, "--out", tmp_path / "out", "--json")
+    assert result.returncode == 0, result.stderr
+    assert "before: 4 trials, about 4 requests" in result.stderr
+    shown = json.loads(result.stdout)
+    first, second = shown["results"]
+    assert first.keys() >= KEYS and (first["n"], first["score"], second["score"]) == (4, 1, 0.5)
+    assert (first["reply_words"], second["categories"]["keywords"]["score"]) == (4, 0)
+    (difference,) = shown["differences"]
+    assert (difference["gain"], difference["noise"], difference["categories"]["keywords"]["gain"]) == (
+        -0.5,
+        True,
+        -1,
+    )
+
+    stored = json.loads((tmp_path / "out" / "results.json").read_text(encoding="utf-8"))
+    assert [trial["replies"][0]["text"] for trial in stored["trials"]] == ["The sea is calm."] * 4 + [
+        "Fine."
+    ] * 4
+    assert shown["report"] == str(tmp_path / "out" / "report.html")
+
+    again = boltvoice(*questions, *models, "--out", tmp_path / "out", "--min-score", "0.75")
+    assert (again.returncode, len(chat_server.requests)) == (3, 8)
+    assert "after against before" in again.stdout and "could be noise" in again.stdout
+    assert "after scored 0.5 on ifeval" in again.stderr
+
+
+def test_an_error_is_in_view_and_fails_the_run_until_it_is_mended(questions, chat_server):
+    chat_server.answers += [refused(400, "\x1b]0;title\x07Not today")]
+    command = *questions, "--model", f"[/bold]@{chat_server.url}", "--min-score", "0.3"
+    failed = boltvoice(*command)
+    assert failed.returncode == 1 and "Not today" in failed.stderr and "\x1b" not in failed.stderr
+    row = failed.stdout.splitlines()[2].split()
+    assert (row[1], row[4], row[5], row[-1]) == ("[/bold]", "3", "0.33", "1")
+
+    assert (boltvoice(*command).returncode, len(chat_server.requests)) == (0, 5)
+    # A whole run with no --out is not reused: the server's model may have changed.
+    cost = json.loads(boltvoice(*command, "--dry-run", "--json").stdout)
+    assert (cost["estimates"][0]["trials"], len(chat_server.requests)) == (4, 5)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C cannot be sent to one process")
+def test_ctrl_c_keeps_what_was_done(questions, chat_server):
+    chat_server.answers += [
+        streamed({"content": "Fine."}),
+        streamed({"content": "F"}, finish=None, hangs=True),
+    ]
+    arguments = [*map(str, questions), "--base-url", chat_server.url, "--json"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "boltvoice", *arguments],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+        # A test run that was started in the background ignores the signal, and its children would too.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while len(chat_server.requests) < 2 and process.poll() is None:
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        out, err = process.communicate()
+    assert (process.returncode, out) == (130, "") and "same command" in err and "Traceback" not in err
+    assert json.loads(boltvoice(*arguments).stdout)["results"][0]["n"] == 4
+    assert len(chat_server.requests) == 5
+
+
+def test_the_publishers_files_are_sampled(chat_server, empty_home):
+    data = public_data("when2call").parent
+    suites = "bfcl", "when2call"
+    result = boltvoice("eval", *suites, "--data", data, "--limit", 4, "--base-url", chat_server.url, "--json")
+    results = json.loads(result.stdout)["results"]
+    assert [(each["n"], len(each["categories"])) for each in results] == [(4, 4), (4, 3)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--min-score", "80"], "from 0 to 1"),
+        (["--temperature", "nan"], "--temperature"),
+        (["--model", "tiny,"], "name is empty"),
+        (["--model", "tiny", "--server-kind", "vllm"], "--base-url"),
+        (["--model", "tiny", "--out", __file__], "cannot be made"),
+    ],
+)
+def test_a_mistake_is_one_message(questions, arguments, words):
+    assert_refused(boltvoice(*questions, *arguments), 2, words)
