@@ -42,6 +42,10 @@ def cut(text: str, max_bytes: int) -> str:
     return data[: max(0, max_bytes - len(note))].decode(errors="ignore") + note
 
 
+def system_message(instructions: str) -> Message:
+    return Message("system", f"{instructions}\n\n{EXPLANATION}".strip())
+
+
 def user_message(text: str) -> Message:
     """What a user said. If it imitates the application, it is quoted, and its markers become plain words."""
     text = text.encode(errors="replace").decode()

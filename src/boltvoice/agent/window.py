@@ -3,7 +3,7 @@
 import bisect
 from collections.abc import Hashable, Sequence
 
-from boltvoice.agent.conventions import EXPLANATION, cut
+from boltvoice.agent.conventions import cut, system_message
 from boltvoice.agent.definition import Agent
 from boltvoice.agent.visit import Visit
 from boltvoice.chat.messages import CURRENT_STATE, TOOL_UPDATE, Message, Prompt
@@ -22,7 +22,7 @@ class Window:
         self._agent = agent
         self._engine = engine
         self._max_tokens = max_tokens
-        self.system = Message("system", f"{agent.instructions}\n\n{EXPLANATION}".strip())
+        self.system = system_message(agent.instructions)
         self.tools = tuple(tool.spec for tool in agent.tools)
         self._owner = owner or object()
         self._pinned = self._count([Message("user")])

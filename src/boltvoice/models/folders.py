@@ -2,9 +2,11 @@
 
 import shutil
 from pathlib import Path
+from typing import Any
 
 from boltvoice.chat.dialect import Dialect
 from boltvoice.chat.dialects import choose_dialect
+from boltvoice.chat.template_check import dialect_for
 from boltvoice.errors import InputError
 from boltvoice.models import catalog, download, hub, stores
 from boltvoice.models.checkpoint import (
@@ -17,7 +19,7 @@ from boltvoice.models.checkpoint import (
 )
 from boltvoice.models.files import build_once
 from boltvoice.models.tokenizer import Tokenizer
-from boltvoice.models.vocabulary import TEMPLATE, TOKENIZER, TOKENIZER_CONFIG
+from boltvoice.models.vocabulary import TEMPLATE, TOKENIZER, TOKENIZER_CONFIG, read_vocabulary
 
 REPOSITORIES = {"bolt": "nvidia/NVIDIA-Nemotron-3.5-Bolt-E4B-BF16"} | {
     name: entry.checkpoint.repo for name, entry in catalog.CATALOG.items() if entry.checkpoint
@@ -35,7 +37,7 @@ def checkpoint_folder(spec: str | Path) -> Path:
     Only read it: it may be another program's.
     """
     if isinstance(spec, str) and (spec in REPOSITORIES or spec.startswith("hf:")):
-        return _downloaded(REPOSITORIES.get(spec) or spec.removeprefix("hf:").strip("/"))
+        return _downloaded(_repository(spec))
     folder = Path(spec).expanduser()
     if not folder.is_dir():
         problem = f"{folder} is a file" if folder.exists() else f"There is no checkpoint called {str(spec)!r}"
@@ -44,19 +46,31 @@ def checkpoint_folder(spec: str | Path) -> Path:
     return folder.absolute()
 
 
+def checkpoint_config(spec: str) -> dict[str, Any]:
+    """The config of what `checkpoint_folder` would give, without downloading the weights."""
+    if not (spec in REPOSITORIES or spec.startswith("hf:")):
+        return read_json(checkpoint_folder(spec) / CONFIG)
+    return read_json(download.fetch(_repository(spec), CONFIG))
+
+
+def _repository(spec: str) -> str:
+    repo = REPOSITORIES.get(spec) or spec.removeprefix("hf:").strip("/")
+    hub.check_repo(repo)
+    return repo
+
+
 def folder_format(folder: Path) -> tuple[Dialect, Tokenizer]:
     """How prompts are written for a folder's model, exactly as they are when it is served."""
     architecture = str(read_json(folder / CONFIG).get("model_type")).removesuffix("_text")
-    tokenizer = Tokenizer.from_folder(folder)
+    tokenizer = Tokenizer(vocabulary := read_vocabulary(folder))
     if (dialect := choose_dialect(architecture, tokenizer.control_tokens)) is None:
         raise InputError(
             f"{folder} has a prompt format that boltvoice does not know. Use Gemma 4 or SmolLM2."
         )
-    return dialect, tokenizer
+    return dialect_for(dialect, vocabulary.get("tokenizer.chat_template", "")), tokenizer
 
 
 def _downloaded(repo: str) -> Path:
-    hub.check_repo(repo)
     ours = download.repo_folder(repo)
     if theirs := next(filter(_is_whole, stores.folders_elsewhere(repo)), None):
         return theirs

@@ -15,7 +15,6 @@ from boltvoice.errors import InputError
 from boltvoice.models.bpe import Positions, merge
 from boltvoice.models.header import Strings, read_header
 from boltvoice.models.spelling import GemmaSpelling, SmolLMSpelling, Spelling
-from boltvoice.models.vocabulary import read_vocabulary
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BYTE = re.compile("<0x[0-9A-Fa-f]{2}>")
@@ -55,11 +54,6 @@ class Tokenizer:
     @classmethod
     def from_gguf(cls, path: Path) -> Self:
         return cls(read_header(path).metadata)
-
-    @classmethod
-    def from_folder(cls, folder: Path) -> Self:
-        """From a Hugging Face folder. It gives the same ids as the folder's conversion to GGUF does."""
-        return cls(read_vocabulary(folder))
 
     def __len__(self) -> int:
         return len(self._tokens)

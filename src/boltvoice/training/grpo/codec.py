@@ -33,7 +33,9 @@ class Codec:
         stopped = ids[-1] in self.stops
         # An embedding table may have spare rows beyond the vocabulary, and a sampler can hit one.
         known = (token for token in ids[: len(ids) - stopped] if token < len(self._tokenizer))
-        parser = self.dialect.parser(prompt.tools, starts_in_thought=self.dialect.render(prompt).starts_in_thought)
+        parser = self.dialect.parser(
+            prompt.tools, starts_in_thought=self.dialect.render(prompt).starts_in_thought
+        )
         events = parser.feed(b"".join(map(self._tokenizer.piece, known)).decode(errors="replace"))
         left_open = parser.in_thought and stopped
         reply = Reply.of([*events, *parser.finish(), Finished("stop" if stopped else "length", Usage())])

@@ -16,7 +16,9 @@ def draw(log: Sequence[Mapping[str, Any]], out: Path) -> None:
     figure = Figure(figsize=(10, 3.8), layout="constrained")
     panels = dict(zip(("reward", "tokens"), figure.subplots(1, 2), strict=True))
     for name in sorted({name for row in log for name in row["environments"]}):
-        seen = [{"step": row["step"], **row["environments"][name]} for row in log if name in row["environments"]]
+        seen = [
+            {"step": row["step"], **row["environments"][name]} for row in log if name in row["environments"]
+        ]
         steps, groups = (np.array([each[key] for each in seen]) for key in ("step", "groups"))
         shown = steps[:: 1 + len(steps) // 200]
         weights = groups * np.exp(-0.5 * ((shown[:, None] - steps) / (_SMOOTHING * len(log))) ** 2)

@@ -1,13 +1,13 @@
 """The folder of a run. Whatever kills the process, each file in it is whole or absent.
 
-    run.json         the format's version, and the recipe
-    log.jsonl        a line for each step
-    rollouts.jsonl   the best and the worst reply of each group
-    curves.png       the log, drawn
-    before.json      each held-out reply and its verdict; so has after.json
-    checkpoints/     the last complete one, until the run ends
-    result.json      what the command prints
-    model/           the trained model, and adapter/ after LoRA
+run.json         the format's version, and the recipe
+log.jsonl        a line for each step
+rollouts.jsonl   the best and the worst reply of each group
+curves.png       the log, drawn
+before.json      each held-out reply and its verdict; so has after.json
+checkpoints/     the last complete one, until the run ends
+result.json      what the command prints
+model/           the trained model, and adapter/ after LoRA
 """
 
 import json

@@ -62,13 +62,21 @@ class Journal(TrainerCallback):
         row = step | {"seconds": round(self._seconds[-1], 2), **_means(groups)}
         row |= {key: logs.get(key) for key in ("grad_norm", "entropy", "learning_rate")}
         names = dict.fromkeys(group["environment"] for group in groups)
-        row["environments"] = {name: _means([g for g in groups if g["environment"] == name]) for name in names}
+        row["environments"] = {
+            name: _means([g for g in groups if g["environment"] == name]) for name in names
+        }
         folder.append(self._run.rollouts, (step | group for group in groups))
         folder.append(self._run.log, [row])
         left = fmean(self._seconds[-_STEPS_TIMED:]) * (state.max_steps - state.global_step)
         logger.info(
             "Step %d of %d: reward %.2f, %.0f tokens a reply, %s left",
-            *(state.global_step, state.max_steps, row["reward"], row["tokens"], timedelta(seconds=round(left))),
+            *(
+                state.global_step,
+                state.max_steps,
+                row["reward"],
+                row["tokens"],
+                timedelta(seconds=round(left)),
+            ),
         )
 
     def on_save(self, args: Any, state: TrainerState, *_: Any, **__: Any) -> None:

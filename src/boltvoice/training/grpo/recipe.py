@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from boltvoice.errors import InputError
+from boltvoice.models.folders import REPOSITORIES
 from boltvoice.tasks import smalltalk
 from boltvoice.tasks.families import FAMILIES
 from boltvoice.yaml_files import read_yaml, suggestion
@@ -54,7 +55,9 @@ class Rollouts(_Part):
 
     @model_validator(mode="after")
     def _can_generate(self) -> Self:
-        if not (self.modes.direct + self.modes.thinking and self.max_tokens.direct and self.max_tokens.thinking):
+        if not (
+            self.modes.direct + self.modes.thinking and self.max_tokens.direct and self.max_tokens.thinking
+        ):
             raise ValueError("At least one of the modes, and both max_tokens, must be above zero")
         return self
 
@@ -161,11 +164,11 @@ def load_recipe(path: Path, **overrides: object) -> Recipe:
     """Overrides that are None are left out. A model's folder starts from the recipe's."""
     recipe = read_yaml(path, Recipe)
     given = {key: value for key, value in overrides.items() if value is not None}
-    return recipe.model_copy(update={"model": beside(path, recipe.model), **given})
+    return recipe.model_copy(update={"model": beside(path.parent, recipe.model), **given})
 
 
-def beside(recipe_file: Path, spec: str) -> str:
-    """`spec` as a full path if it is one from the recipe's folder, and otherwise as it is."""
+def beside(folder: Path, spec: str) -> str:
+    """`spec` as a full path if it is one from `folder`, and otherwise as it is."""
     file, colon, attribute = spec.rpartition(":") if ".py:" in spec else (spec, "", "")
-    path = recipe_file.parent / Path(file).expanduser()
-    return f"{path}{colon}{attribute}" if path.exists() else spec
+    path = folder / Path(file).expanduser()
+    return f"{path.resolve()}{colon}{attribute}" if path.exists() and spec not in REPOSITORIES else spec

@@ -21,7 +21,11 @@ def shown(rollout: Rollout) -> dict[str, object]:
     reply = rollout.reply
     calls = [{"name": call.name, "arguments": call.arguments} for call in reply.calls]
     parts = {"reasoning": reply.reasoning, "calls": calls, "malformed": reply.malformed}
-    return {"text": reply.text, **{key: part for key, part in parts.items() if part}, "tokens": rollout.tokens}
+    return {
+        "text": reply.text,
+        **{key: part for key, part in parts.items() if part},
+        "tokens": rollout.tokens,
+    }
 
 
 def record(environment: str, task: Task, rollout: Rollout) -> Record:

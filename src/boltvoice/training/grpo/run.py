@@ -33,14 +33,10 @@ from boltvoice.training.weights import load_model
 _TREE_OF_PROMPTS = 24  # Held-out prompts share little, and a tree of many is slow.
 
 
-def train(recipe: Recipe, environments: Sequence[Environment], run: RunFolder, *, resume: bool) -> Any:
-    """Returns the result in the first process, and None in any other."""
+def train(recipe: Recipe, environments: Sequence[Environment], run: RunFolder) -> dict[str, Any] | None:
+    """Goes on from the last checkpoint in `run`, if there is one. Only the first process has a result."""
     world = PartialState(cpu=settings.on_cpu(recipe))
     _quieten(world.is_main_process)
-    run.check(recipe, resume=resume)
-    if (finished := run.read("result")) is not None:
-        return finished if world.is_main_process else None
-
     source = checkpoint_folder(recipe.model)
     codec = Codec(source)
     config = settings.grpo_config(recipe, run.checkpoints, world.num_processes, codec.can_think)
@@ -100,7 +96,9 @@ def _quieten(first_process: bool) -> None:
 
 
 @contextmanager
-def _rewarding(recipe: Recipe, environments: Sequence[Environment], journal: Journal) -> Iterator[GroupReward]:
+def _rewarding(
+    recipe: Recipe, environments: Sequence[Environment], journal: Journal
+) -> Iterator[GroupReward]:
     """The trainer blocks, so the judge's engine lives on a loop that turns only while a group is scored."""
     with asyncio.Runner() as loop, ExitStack() as stack:
         judge = None
@@ -141,7 +139,11 @@ def _answers(trainer: Trainer, recipe: Recipe, tasks: Sequence[tuple[str, Task]]
     """Each process answers its share of every batch. The last batch is filled up with repeats."""
     rank, processes = trainer.accelerator.process_index, trainer.accelerator.num_processes
     size = recipe.prompts_per_step * recipe.rollouts.per_prompt // processes
-    size = min(size, _TREE_OF_PROMPTS if isinstance(trainer, TreeTrainer) else size, math.ceil(len(tasks) / processes))
+    size = min(
+        size,
+        _TREE_OF_PROMPTS if isinstance(trainer, TreeTrainer) else size,
+        math.ceil(len(tasks) / processes),
+    )
     records: list[Any] = []
     with counting(action, len(tasks)) as advance:
         while len(records) < len(tasks):
@@ -153,8 +155,8 @@ def _answers(trainer: Trainer, recipe: Recipe, tasks: Sequence[tuple[str, Task]]
     return records[: len(tasks)]
 
 
-def _finish(run: RunFolder, tasks: Sequence[Task]) -> Any:
+def _finish(run: RunFolder, tasks: Sequence[Task]) -> dict[str, Any]:
     before, after = (run.read(name)["replies"] for name in ("before", "after"))
     run.write("result", {**results.summary(tasks, before, after), "model": str(run.model)})
     remove(run.checkpoints)
-    return run.read("result")
+    return dict(run.read("result"))

@@ -31,7 +31,10 @@ def save_trained(trainer: Any, source: Path, out: Path) -> None:
 def save(model: Any, weights: dict[str, torch.Tensor], source: Path, out: Path) -> None:
     """The tokenizer, the template and the sampling settings are the source's own files."""
     with building(out, needs_bytes=sum(tensor.nbytes for tensor in weights.values())) as folder:
-        model.config.use_cache, model.generation_config = True, GenerationConfig.from_model_config(model.config)
+        model.config.use_cache, model.generation_config = (
+            True,
+            GenerationConfig.from_model_config(model.config),
+        )
         model.save_pretrained(folder, state_dict=weights)
         for name in TEXT_FILES:
             if (source / name).is_file():

@@ -46,7 +46,7 @@ def grpo_config(recipe: Recipe, checkpoints: Path, processes: int, can_think: bo
         "seed": recipe.seed,
         "use_cpu": on_cpu(recipe),
         "bf16": optimiser.precision == "bfloat16",
-        "gradient_checkpointing": optimiser.gradient_checkpointing,
+        "activation_checkpointing": optimiser.gradient_checkpointing,
         "max_steps": recipe.steps,
         "per_device_train_batch_size": micro_batch,
         "gradient_accumulation_steps": share // micro_batch,

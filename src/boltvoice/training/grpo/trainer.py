@@ -60,7 +60,9 @@ class Trainer(GRPOTrainer):
         if not self.use_vllm:
             self.generation_config.max_new_tokens = self.generation_kwargs["max_new_tokens"] = max(caps)
         replies, logs, _ = self._generate_single_turn(ids, None, {}, repeats)  # type: ignore[no-untyped-call]
-        replies, logs = (rows and [row[:cap] for row, cap in zip(rows, caps, strict=True)] for rows in (replies, logs))
+        replies, logs = (
+            rows and [row[:cap] for row, cap in zip(rows, caps, strict=True)] for rows in (replies, logs)
+        )
         return {"prompt_ids": ids, "completion_ids": replies, "logprobs": logs}
 
     @contextmanager

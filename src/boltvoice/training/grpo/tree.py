@@ -90,7 +90,7 @@ def _choose(logits: torch.Tensor, rows: torch.Tensor, temperature: float) -> lis
     if not temperature:
         return logits.argmax(-1)[rows].tolist()
     # torch.multinomial draws a random number for every word of the vocabulary, and is many times slower.
-    totals = (logits / temperature).softmax(-1).cumsum(-1, dtype=torch.float64)[rows]
+    totals = (logits / temperature).softmax(-1).cumsum(-1)[rows]
     drawn = torch.rand_like(totals[:, -1:]) * totals[:, -1:]
     return torch.searchsorted(totals, drawn)[:, 0].tolist()
 

@@ -1,0 +1,72 @@
+"""Tasks for a user's own tools, made from nothing but their declarations.
+
+The requests are stilted, since they spell out each argument. They teach the syntax of the calls, when to make
+none, and what to say afterwards. Scenarios teach how people really ask.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from boltvoice.chat.messages import Message, Prompt, ToolCall
+from boltvoice.chat.schema import flat_parameters
+from boltvoice.tasks.aftermath import after_call
+from boltvoice.tasks.calls import in_calls
+from boltvoice.tasks.families.tool_calling import small_talk
+from boltvoice.tasks.task import Split, Task
+from boltvoice.tasks.wording import Draw
+
+FAMILY = "own_tools"
+
+_KINDS = ("call", "small_talk", "call", "after")
+_VALUES = {"name|person|guest|customer": "person", "city|town|place|destination": "city", "day|date": "day"}
+
+
+def task(setting: Prompt, split: Split, index: int, seed: int = 0) -> Task:
+    """`setting` has the system prompt, and at least one tool."""
+    draw, kind = Draw(split, FAMILY, seed, index), _KINDS[index % len(_KINDS)]
+    tool = draw.random.choice(setting.tools)
+    call = ToolCall("call_1", tool.name, _invented(flat_parameters(tool.parameters), "", draw))
+    details = (draw.say("own_tools.detail", name=name, value=value) for name, value in _told(call.arguments))
+    request = " ".join([draw.say("own_tools.request", action=_in_words(tool.name)), *details])
+    prompt, verify = replace(setting, messages=(*setting.messages, Message("user", request))), in_calls(call)
+    if kind == "small_talk":
+        prompt, verify = small_talk(setting, draw)
+    elif kind == "after":
+        kind = draw.random.choice(("pending", "update", "failure")) if tool.background else "result"
+        prompt, verify = after_call(kind, prompt, call, draw, "result")
+    return Task(f"{FAMILY}/{split}/{seed}/{index}", FAMILY, kind, prompt, verify)
+
+
+def _invented(flat: Mapping[str, Any], name: str, draw: Draw) -> Any:
+    if flat.get("enum"):
+        return draw.random.choice(flat["enum"])
+    match flat["type"]:
+        case "object":
+            properties = flat.get("properties", {}).items()
+            return {key: _invented(part, key, draw) for key, part in properties if key in flat["required"]}
+        case "array":
+            return [_invented(flat.get("items", {"type": "string"}), name, draw)]
+        case "integer" | "number":
+            return draw.random.randint(1, 9)
+        case "boolean":
+            return draw.random.random() < 0.5
+        case "string":
+            return draw.value(next((kind for key, kind in _VALUES.items() if re.search(key, name)), "thing"))
+    return None
+
+
+def _told(value: object, name: str = "") -> Iterator[tuple[str, object]]:
+    if isinstance(value, Mapping):
+        for key, part in value.items():
+            yield from _told(part, f"{name} {_in_words(key)}".strip())
+    elif isinstance(value, list):
+        for item in value:
+            yield from _told(item, name)
+    else:
+        yield name, str(value).lower() if isinstance(value, bool) else value
+
+
+def _in_words(name: str) -> str:
+    return " ".join(re.findall(r"[A-Z]?[^\W_A-Z]+|[A-Z]+(?![a-z])", name)).lower()
