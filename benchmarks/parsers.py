@@ -9,16 +9,19 @@ import io
 import json
 import struct
 import sys
+import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from boltvoice.chat.dialect import Constraint
 from boltvoice.chat.dialects import BOLT, SMOLLM
 from boltvoice.chat.messages import Prompt, ToolSpec
 from boltvoice.chat.wire import prompt_from_wire
+from boltvoice.evals.scenarios import read_scenarios
 from boltvoice.models.header import Strings, read_header
 from boltvoice.server.bodies import read_json
 from boltvoice.server.completions.request import ChatRequest
@@ -83,14 +86,18 @@ def model_output():
 def shortcuts():
     """What the engine asks after every token, of all the output so far."""
 
-    def ask(dialect, text):
-        for end in range(0, len(text), 4):
-            dialect.shortcut(text[:end], Constraint((NOTE,)), len)
+    def outputs(opening, scale):
+        text = repeated(PROSE, opening)(scale)
+        return [text[:end] for end in range(0, len(text), 4)]
+
+    def ask(dialect, outputs):
+        for output in outputs:
+            dialect.shortcut(output, Constraint((NOTE,)), len)
 
     openings = {BOLT: BOLT_CALL.partition("milk")[0], SMOLLM: f"<tool_call>[{JSON_CALL.partition('milk')[0]}"}
     for dialect, opening in openings.items():
-        for name, make in {"prose": repeated(PROSE), "one long string": repeated(PROSE, opening)}.items():
-            yield Case("Shortcuts", f"{dialect.name}, {name}", make, partial(ask, dialect))
+        for name, start in {"prose": "", "one long string": opening}.items():
+            yield Case("Shortcuts", f"{dialect.name}, {name}", partial(outputs, start), partial(ask, dialect))
 
 
 def speakable_text():
@@ -179,6 +186,31 @@ def schemas():
     yield from (Case("Schema to grammar", name, make, compile_tool) for name, make in inputs.items())
 
 
+def scenario_files():
+    def turn(at):
+        expect = "{call: {sell: {item: ale}}, says: 2 | ale}"
+        return f"      - user: An ale, number {at}.\n        expect: {expect}\n"
+
+    def scenario(name, turns):
+        return f"  - name: visit {name}\n    turns:\n" + "".join(map(turn, range(turns)))
+
+    def read(text):
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder) / "inn.yaml").write_text(
+                f"agent: npc\nscenarios:\n{text}", encoding="utf-8"
+            )
+            return read_scenarios(path)
+
+    inputs = {
+        "scenarios": lambda scale: "".join(scenario(at, 3) for at in range(10 * scale)),
+        "turns": lambda scale: scenario(0, 30 * scale),
+        "one long line": repeated(
+            PROSE, "  - name: a\n    turns:\n      - expect: {says: a}\n        user: "
+        ),
+    }
+    yield from (Case("Scenario file", name, make, read) for name, make in inputs.items())
+
+
 def seconds(case, given):
     started = time.process_time()
     case.run(given)
@@ -197,7 +229,16 @@ def peak(case, given):
 def main(word=""):
     print(f"{'':<60}{'ms':>8}{'at 10x':>8}{'ratio':>7}{'kB':>8}{'at 10x':>8}{'ratio':>7}")
     gc.freeze()  # Otherwise a collection during the larger run walks every imported module.
-    for group in (model_output, shortcuts, speakable_text, headers, realtime_events, bodies, schemas):
+    for group in (
+        model_output,
+        shortcuts,
+        speakable_text,
+        headers,
+        realtime_events,
+        bodies,
+        schemas,
+        scenario_files,
+    ):
         for case in group():
             if word.lower() in (name := f"{case.parser}: {case.input}").lower():
                 inputs = case.make(1), case.make(10)

@@ -61,5 +61,6 @@ def conversations_dir() -> Path:
 
 
 def _home() -> Path | None:
-    home = os.environ.get("BOLTVOICE_HOME")
+    # Windows' `set` keeps the quotes round a path with spaces, and a space before `&&`.
+    home = os.environ.get("BOLTVOICE_HOME", "").strip().strip('"')
     return Path(home).expanduser().absolute() if home else None

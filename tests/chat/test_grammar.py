@@ -218,6 +218,7 @@ CALLED = OPENED + 'note", "arguments": {"text": "}}]"}}'
 def test_a_shortcut_is_what_the_grammar_forces(dialect, output, tools, forced):
     shortcut = dialect.shortcut(output, Constraint(tools), len)
     assert (shortcut and spell(shortcut.forced)) == forced
+    assert dialect.shortcut("Some {words}. " * 100 + output, Constraint(tools), len) == shortcut
 
 
 def test_a_single_call_is_closed_without_the_model():

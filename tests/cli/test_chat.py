@@ -19,7 +19,7 @@ def test_home_and_files_may_have_spaces_accents_and_brackets(tmp_path, quick_twi
     result = boltvoice("chat", "shop", *options, stdin="Ça va ?\r", BOLTVOICE_HOME=str(folder))
     assert result.returncode == 0, result.stderr
     assert list((folder / "prefixes").glob("*.bin"))
-    assert "Ça va ?" in boltvoice("conversations", "export", BOLTVOICE_HOME=str(folder)).stdout
+    assert "Ça va ?" in boltvoice("conversations", "export", BOLTVOICE_HOME=f'"{folder}" ').stdout
 
 
 def test_init_overwrites_nothing(tmp_path):

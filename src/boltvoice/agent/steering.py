@@ -1,7 +1,6 @@
 """What a client may choose about a reply, and the window and the turn that follow those choices."""
 
 import asyncio
-import uuid
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -13,12 +12,12 @@ from boltvoice.agent.events import Event, ToolResult, TurnStarted
 from boltvoice.agent.turn import Cue, Turn
 from boltvoice.agent.visit import Visit
 from boltvoice.agent.window import Window
-from boltvoice.chat.messages import Message
+from boltvoice.chat.messages import Message, new_id
 from boltvoice.engine.protocol import Engine, Request
 
 
 def new_message_id() -> str:
-    return f"item_{uuid.uuid4().hex[:24]}"
+    return new_id("item")
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,6 +15,8 @@ from boltvoice.errors import InputError
 # Restarting a request costs about as much as generating one token.
 _SHORTEST_SHORTCUT = 4
 _NAME_ENDING = 6
+HEAD_REACH = 512
+"""Characters. A shortcut is sought after every token, so only this far back from the end of the output."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,11 +3,10 @@
 import json
 import math
 import re
-import uuid
 from collections.abc import Mapping
 from typing import Any
 
-from boltvoice.chat.messages import ToolCall
+from boltvoice.chat.messages import ToolCall, new_id
 from boltvoice.settings import limits
 
 DELIMITER = '<|"|>'
@@ -66,7 +65,7 @@ def read_json_calls(text: str, start: int) -> tuple[list[ToolCall], int]:
 
 
 def _call(name: str, arguments: Mapping[str, Any], repaired: bool) -> ToolCall:
-    return ToolCall(f"call_{uuid.uuid4().hex[:24]}", name, arguments, repaired)
+    return ToolCall(new_id("call"), name, arguments, repaired)
 
 
 class _Reader:

@@ -1,5 +1,6 @@
 """What a model is shown: messages, tools, and the switches of a prompt."""
 
+import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -9,6 +10,11 @@ Schema = Mapping[str, Any]
 
 TOOL_UPDATE = "TOOL UPDATE:"
 CURRENT_STATE = "CURRENT STATE"
+
+
+def new_id(prefix: str) -> str:
+    """An id for a call, a message or an event, in the shape of OpenAI's."""
+    return f"{prefix}_{uuid.uuid4().hex[:24]}"
 
 
 @dataclass(frozen=True, slots=True)

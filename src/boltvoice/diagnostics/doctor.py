@@ -5,7 +5,6 @@ import importlib.metadata
 import os
 import platform
 import shutil
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import Literal
 from boltvoice import settings
 from boltvoice.engine.backend import Backend, program_gpus, program_lacks, wheel_backend
 from boltvoice.engine.planning import Demands, Planner, planner_here
-from boltvoice.engine.process import GPU_ADVICE, OWN_BUILD, find_program
+from boltvoice.engine.process import GPU_ADVICE, OWN_BUILD, WHEEL_ADVICE, find_program, named_program
 from boltvoice.errors import BoltvoiceError
 from boltvoice.models.builds import Build, catalog_build
 from boltvoice.models.catalog import DEFAULT
@@ -42,11 +41,11 @@ def versions() -> dict[str, str]:
 
 def check_machine(demands: Demands) -> Iterator[Check]:
     backend = wheel_backend()
-    named = demands.program or os.environ.get("BOLTVOICE_LLAMA_SERVER")
+    named = named_program(demands.program)
     yield check_wheel(backend, in_use=not named)
     if named:
         with contextlib.suppress(BoltvoiceError):  # The check of the program reports that.
-            backend = replace(backend, gpus=program_gpus(find_program(Path(named))))
+            backend = replace(backend, gpus=program_gpus(find_program(named)))
     yield check_gpu(detect(), backend)
     try:
         bolt = catalog_build(DEFAULT)
@@ -55,13 +54,12 @@ def check_machine(demands: Demands) -> Iterator[Check]:
     except BoltvoiceError as error:
         yield Check("model", "failed", str(error))
     yield check_audio()
-    yield check_program(Path(named) if named else None)
+    yield check_program(named)
 
 
 def check_wheel(backend: Backend, *, in_use: bool = True) -> Check:
     if backend.failure:
-        runtime = "Install Microsoft's Visual C++ runtime. " if sys.platform == "win32" else ""
-        detail = f"The wheel does not run ({backend.failure}). {runtime}{OWN_BUILD}"
+        detail = f"The wheel does not run ({backend.failure}). {WHEEL_ADVICE}"
         return Check("llama.cpp", "failed" if in_use else "warning", detail)
     cpu = f"{backend.cpu}, {physical_cores()} cores"
     if vectors := [name for name in _VECTORS if name in backend.instructions]:

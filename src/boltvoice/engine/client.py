@@ -11,6 +11,8 @@ import httpx
 from boltvoice.errors import EngineError
 from boltvoice.settings import limits
 
+RESTARTS_PER_REQUEST = 2
+
 
 class EngineLostError(EngineError):
     """The server died or stalled. A restart may help."""

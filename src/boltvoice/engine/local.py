@@ -9,7 +9,7 @@ from dataclasses import replace
 from boltvoice.chat.dialect import Dialect
 from boltvoice.chat.messages import Message, Prompt
 from boltvoice.chat.output import Output
-from boltvoice.engine.client import EngineLostError, LlamaClient
+from boltvoice.engine.client import RESTARTS_PER_REQUEST, EngineLostError, LlamaClient
 from boltvoice.engine.generation import Generation
 from boltvoice.engine.options import BATCH
 from boltvoice.engine.prefixes import PrefixCache
@@ -21,7 +21,6 @@ from boltvoice.settings import limits, prefixes_dir
 
 logger = logging.getLogger(__name__)
 
-_RESTARTS_PER_REQUEST = 2
 _SHORTEST_PREFIX = 32
 # Restoring the prefix is worth it when a rewind would keep no more than this beyond it.
 _NEAR_THE_PREFIX = 32
@@ -71,7 +70,7 @@ class LocalEngine:
                                 break
                 except EngineLostError as error:
                     restarts += 1
-                    if restarts > _RESTARTS_PER_REQUEST:
+                    if restarts > RESTARTS_PER_REQUEST:
                         raise
                     await self._restart(life, error)
                     generation.resume()

@@ -2,14 +2,13 @@
 
 import logging
 import math
-import os
 import platform
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from boltvoice.engine.backend import DRAFTING, LAZY_TABLE, program_lacks, usable_machine
 from boltvoice.engine.options import ServerOptions
-from boltvoice.engine.process import engine_build, find_program
+from boltvoice.engine.process import engine_build, find_program, named_program
 from boltvoice.errors import BoltvoiceError, InputError, ModelUnavailableError
 from boltvoice.models import catalog, download
 from boltvoice.models.builds import Build, catalog_build, find_build, find_drafter, local_build
@@ -118,8 +117,8 @@ class Planner:
 
 
 def planner_here(demands: Demands) -> Planner:
-    program = demands.program or os.environ.get("BOLTVOICE_LLAMA_SERVER")
-    demands = replace(demands, program=find_program(Path(program)) if program else None)
+    program = named_program(demands.program)
+    demands = replace(demands, program=find_program(program) if program else None)
     if demands.program and demands.drafter == "auto" and DRAFTING in program_lacks(demands.program):
         demands = replace(demands, drafter="off")
     return Planner(usable_machine(demands.program).within(demands.memory, demands.vram), demands)

@@ -6,6 +6,7 @@ import dataclasses
 import importlib.metadata
 import json
 import logging
+import os
 import secrets
 import shutil
 import signal
@@ -30,6 +31,7 @@ logger = logging.getLogger(__name__)
 _START_SECONDS = 600
 _ILLEGAL_INSTRUCTION = {-signal.SIGILL, 128 + signal.SIGILL, 0xC000001D}
 OWN_BUILD = "Build llama-server for this machine and name it with --llama-server."
+WHEEL_ADVICE = "Install Microsoft's Visual C++ runtime. " * (sys.platform == "win32") + OWN_BUILD
 GPU_ADVICE = (
     "This machine has an NVIDIA GPU that the installed llama.cpp cannot use. To use it: pip install "
     "xllamacpp --force-reinstall --no-deps "
@@ -163,8 +165,7 @@ class ServerProcess:
         errors = [line for line in self._log if "error" in line.lower()]
         said = errors[0] if errors else self._log[-1] if self._log else f"exit status {status}"
         if status == child.CANNOT_IMPORT:
-            runtime = "Install Microsoft's Visual C++ runtime. " if sys.platform == "win32" else ""
-            return f"This system cannot load llama.cpp ({said}). {runtime}{OWN_BUILD}"
+            return f"This system cannot load llama.cpp ({said}). {WHEEL_ADVICE}"
         return f"llama.cpp could not load {self.options.model.name}: {said}"
 
 
@@ -177,6 +178,12 @@ def file_identity(path: Path) -> str:
     """Changes whenever the file does, without reading it."""
     stat = path.stat()
     return f"{path.resolve()} {stat.st_size} {stat.st_mtime_ns}"
+
+
+def named_program(option: Path | None) -> Path | None:
+    """The `llama-server` that the user named, by the option or else in the environment."""
+    named = option or os.environ.get("BOLTVOICE_LLAMA_SERVER")
+    return Path(named) if named else None
 
 
 def find_program(name: Path) -> Path:

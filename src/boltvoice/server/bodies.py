@@ -1,6 +1,7 @@
 """Reading JSON from a client."""
 
 import asyncio
+import math
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -21,7 +22,7 @@ _QUICK_CHARACTERS = 4096  # Milliseconds of work, even as one word.
 
 
 def read_json(data: bytes) -> Any:
-    """Raises a 400 for bad syntax, NaN, broken Unicode and deep nesting."""
+    """Raises a 400 for bad syntax, NaN, infinities, broken Unicode and deep nesting."""
     deepest = limits().json_depth
     too_deep = Refusal(
         400,
@@ -37,7 +38,10 @@ def read_json(data: bytes) -> Any:
     level: list[Any] = [[value]]
     for _ in range(deepest + 1):
         groups = (group.values() if type(group) is dict else group for group in level)
-        level = [item for group in groups for item in group if type(item) in (dict, list)]
+        items = [item for group in groups for item in group]
+        if math.inf in items or -math.inf in items:  # Such as 1e999, which could not be sent back as JSON.
+            raise Refusal(400, "invalid_json", "The JSON has a number too large to hold. Send a smaller one.")
+        level = [item for item in items if type(item) in (dict, list)]
     if level:
         raise too_deep
     return value

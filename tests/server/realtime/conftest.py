@@ -15,7 +15,7 @@ async def connect(serve):
             server = server or await serve(*agents)
             client = openai.AsyncOpenAI(api_key=key, websocket_base_url=f"{server.ws_url}/v1")
             await stack.enter_async_context(client)
-            options = {"max_size": None, "proxy": None}
+            options = {"max_size": None, "proxy": None, "open_timeout": None}  # The first call loads speech.
             opening = client.realtime.connect(model=model, websocket_connection_options=options)
             caller = Caller(await stack.enter_async_context(opening))
             await caller.next("session.created")

@@ -33,6 +33,7 @@ BAD_FRAMES = [
     ("[" * 100_000, "invalid_json"),
     ('{"type":"session.update","session":' + '{"a":' * 70 + "1" + "}" * 71, "invalid_json"),
     ('{"type":"conversation.item.truncate","item_id":"a","audio_end_ms":NaN}', "invalid_json"),
+    ('{"type":"response.create","response":{"metadata":{"a":-1e999}}}', "invalid_json"),
     (message(type="input_text", text="\ud83d"), "invalid_json"),
     (frame("input_audio_buffer.append", audio="A" * 9_000_000), "request_too_large"),
     ("{}", "invalid_value"),

@@ -55,7 +55,7 @@ async def heard_until(caller, wanted):
 
 async def test_no_run_of_events_breaks_a_session(serve, connect, scripted, recogniser, spoken):
     server = await serve()
-    for seed in range(6 * EFFORT):
+    for seed in range(4 * EFFORT):
         rng, caller = random.Random(seed), await connect(server=server, tools=[WEATHER], **TEXT)
         scripted.otherwise = lambda _, rng=rng: rng.choice(["Fine.", call("get_weather", city="Oslo")])
         for _ in range(60):

@@ -2,7 +2,7 @@
 
 from boltvoice.chat.bolt import tokens
 from boltvoice.chat.bolt.tokens import CALL, CALL_END, MARKUP
-from boltvoice.chat.call_grammar import CallSyntax, unwritten
+from boltvoice.chat.call_grammar import HEAD_REACH, CallSyntax, unwritten
 from boltvoice.chat.dialect import Constraint, Grammar, Shortcut, TokenId
 from boltvoice.chat.gbnf import Rules
 from boltvoice.chat.schema import object_schema
@@ -34,7 +34,7 @@ def grammar(
 
 
 def shortcut(output: str, constraint: Constraint, token_id: TokenId) -> Shortcut | None:
-    opener = output.rfind(CALL.token)
+    opener = output.rfind(CALL.token, -HEAD_REACH)
     if opener < 0 or constraint.schema is not None or constraint.calls == "none" or not constraint.tools:
         return None
     written = output[opener + len(CALL.token) :]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from boltvoice.chat.call_grammar import CallSyntax, unwritten
+from boltvoice.chat.call_grammar import HEAD_REACH, CallSyntax, unwritten
 from boltvoice.chat.dialect import Constraint, Grammar, Shortcut, TokenId, spell
 from boltvoice.chat.gbnf import Rules
 from boltvoice.chat.messages import ToolSpec
@@ -38,12 +38,11 @@ def grammar(
 
 
 def shortcut(output: str, constraint: Constraint, token_id: TokenId) -> Shortcut | None:
-    opener = output.find(_TRIGGER)
-    if opener < 0 or constraint.schema is not None or constraint.calls == "none" or not constraint.tools:
+    if constraint.schema is not None or constraint.calls == "none" or not constraint.tools:
+        return None
+    if not _may_be_at_a_seam(output[-HEAD_REACH:], constraint.tools) or (opener := output.find(_TRIGGER)) < 0:
         return None
     calls = output[opener:]
-    if not _may_be_at_a_seam(calls, constraint.tools):
-        return None
     last_call_end = _last_call_end(calls)
     lead, written = (_NEXT, calls[last_call_end:]) if last_call_end else (_FIRST, calls)
     if last_call_end and (written.startswith("]") or not constraint.parallel):
@@ -70,10 +69,12 @@ def _ending(rules: Rules, constraint: Constraint) -> str:
     return f'"}}" {further if constraint.parallel else ""} {rules.exactly(_END)}'
 
 
-def _may_be_at_a_seam(calls: str, tools: Sequence[ToolSpec]) -> bool:
+def _may_be_at_a_seam(recent: str, tools: Sequence[ToolSpec]) -> bool:
     """A quick look at the end of the text, which spares a scan of all of it after nearly every token."""
-    _, brace, tail = calls.rpartition("}")
-    lead = _NEXT if brace else _FIRST
+    opener, brace = recent.rfind(_TRIGGER), recent.rfind("}")
+    if max(opener, brace) < 0:
+        return False
+    lead, tail = (_FIRST, recent[opener:]) if opener > brace else (_NEXT, recent[brace + 1 :])
     if lead.startswith(tail) or _END.startswith(tail):
         return True
     tool = _SYNTAX.only_match(tail[len(lead) :], tools) if tail.startswith(lead) else None

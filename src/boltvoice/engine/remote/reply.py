@@ -1,12 +1,11 @@
 """Reading the chunks of one streamed chat completion."""
 
 import json
-import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from boltvoice.chat.messages import ToolCall
+from boltvoice.chat.messages import ToolCall, new_id
 from boltvoice.chat.output import Finished, MalformedCall, Output, Thought, Usage, Words
 from boltvoice.chat.wire import message_from_wire
 from boltvoice.engine.protocol import Request
@@ -87,10 +86,7 @@ def _read_call(call: _Fragments, *, may_be_cut: bool) -> ToolCall | MalformedCal
     if may_be_cut and not call.arguments.strip():
         return malformed
     # An id of our own, because some servers count from zero in every reply.
-    fields = {
-        "id": f"call_{uuid.uuid4().hex[:24]}",
-        "function": {"name": call.name, "arguments": call.arguments},
-    }
+    fields = {"id": new_id("call"), "function": {"name": call.name, "arguments": call.arguments}}
     try:
         return message_from_wire({"role": "assistant", "tool_calls": [fields]}).tool_calls[0]
     except InputError:

@@ -9,7 +9,7 @@ from collections.abc import AsyncGenerator
 from dataclasses import replace
 
 from boltvoice.chat.output import Output, Thought, Words
-from boltvoice.engine.client import EngineLostError
+from boltvoice.engine.client import RESTARTS_PER_REQUEST, EngineLostError
 from boltvoice.engine.process import ServerProcess
 from boltvoice.engine.protocol import Request
 from boltvoice.engine.remote.connection import Connection, DeclinedError
@@ -19,8 +19,6 @@ from boltvoice.engine.remote.servers import Served
 from boltvoice.errors import EngineError
 
 logger = logging.getLogger(__name__)
-
-_RESTARTS_PER_REQUEST = 2
 
 
 class ChatRouteEngine(RemoteEngine):
@@ -49,7 +47,7 @@ class ChatRouteEngine(RemoteEngine):
                             yield output
                     return
                 except EngineLostError as error:
-                    if isinstance(error, DeclinedError) or restarts == _RESTARTS_PER_REQUEST or self._closed:
+                    if isinstance(error, DeclinedError) or restarts == RESTARTS_PER_REQUEST or self._closed:
                         raise
                     await self._start_again(life)
 

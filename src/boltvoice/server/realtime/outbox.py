@@ -2,17 +2,13 @@
 
 import asyncio
 import json
-import uuid
 from typing import Any
 
 from starlette.websockets import WebSocket
 
+from boltvoice.chat.messages import new_id
 from boltvoice.server.refusals import Refusal
 from boltvoice.settings import limits
-
-
-def new_id(prefix: str) -> str:
-    return f"{prefix}_{uuid.uuid4().hex[:24]}"
 
 
 class Outbox:

@@ -5,11 +5,11 @@ from typing import Any
 from boltvoice.agent.conventions import compact
 from boltvoice.agent.events import TurnFinished
 from boltvoice.agent.steering import Responding, new_message_id
-from boltvoice.chat.messages import ToolCall
+from boltvoice.chat.messages import ToolCall, new_id
 from boltvoice.chat.output import Usage
 from boltvoice.server.realtime.formats import Format
 from boltvoice.server.realtime.items import Item, Items
-from boltvoice.server.realtime.outbox import Outbox, new_id
+from boltvoice.server.realtime.outbox import Outbox
 from boltvoice.server.refusals import as_refusal
 from boltvoice.voice.events import ReplyPlayed
 from boltvoice.voice.remote import Sound

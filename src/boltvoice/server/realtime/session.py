@@ -7,14 +7,14 @@ from pydantic import ValidationError
 
 from boltvoice.agent.conventions import cut
 from boltvoice.agent.definition import Agent
-from boltvoice.chat.messages import ToolCall
+from boltvoice.chat.messages import ToolCall, new_id
 from boltvoice.chat.wire import message_from_wire
 from boltvoice.errors import InputError
 from boltvoice.server.bodies import admit_message, check_length
 from boltvoice.server.realtime import frames
 from boltvoice.server.realtime.items import Item, Items
 from boltvoice.server.realtime.narrator import Narrator
-from boltvoice.server.realtime.outbox import Outbox, new_id
+from boltvoice.server.realtime.outbox import Outbox
 from boltvoice.server.realtime.settings import EXTRAS, Settings
 from boltvoice.server.refusals import Refusal, as_refusal
 from boltvoice.server.service import Service
