@@ -1,6 +1,7 @@
 """The publishers' own scorers, for `compare.py` to run in their environment. JSON lines in and out."""
 
 import json
+import logging
 import os
 import random
 import sys
@@ -71,6 +72,7 @@ def ifeval() -> Scorer:
 
     langdetect.DetectorFactory.seed = 0
     random.seed(0)
+    logging.disable(logging.ERROR)  # It logs each text that has no letters.
 
     def score(item: dict[str, Any]) -> dict[str, Any]:
         result = process_results(item["row"], [item["reply"]["text"]])

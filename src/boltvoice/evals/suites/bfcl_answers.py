@@ -72,7 +72,7 @@ def _is_right(value: Any, declared: Parameter, accepted: Sequence[Any]) -> bool:
         return any(_same_fields(value, one) for one in accepted)
     if kind is list:
         same = _same_fields if item_kind is dict else _same
-        lists = ([] if one == _MAY_BE_ABSENT else one for one in accepted)
+        lists: list[Any] = [[] if one == _MAY_BE_ABSENT else one for one in accepted]
         return any(
             isinstance(one, list) and len(one) == len(value) and all(map(same, value, one)) for one in lists
         )
