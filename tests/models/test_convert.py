@@ -12,8 +12,12 @@ from boltvoice.models.catalog import resolve
 from boltvoice.models.convert import folder_source, write_unquantized
 from boltvoice.models.files import DiskFullError
 from boltvoice.models.folders import checkpoint_folder
+from boltvoice.models.footprint import footprint
 from boltvoice.models.header import read_header
+from boltvoice.models.machine import Machine
+from boltvoice.models.plan import Wishes, make_plan
 from boltvoice.models.quantize import Type
+from boltvoice.models.shapes import BOLT, model_metadata, model_tensors
 from tests.miniature import VOCABULARY, WINDOW
 from tests.models.local_hub import files_under
 from tests.training.calibration.reading import logits_in_llama_cpp
@@ -70,7 +74,6 @@ def test_gemma_has_the_logits_of_transformers_unless_two_tensors_are_swapped(min
         ("blk.5.ffn_gate", "blk.5.ffn_up"),
     ]:
         distances[one] = distance(swapped(source, one, other), expected, tmp_path / f"{one}.gguf")
-    print(distances)
     assert distances.pop("none") < TOLERANCE < min(distances.values())
 
 
@@ -82,7 +85,6 @@ def test_tiny_has_the_logits_of_transformers_unless_two_tensors_are_swapped(tmp_
     wrong = distance(
         swapped(source, "blk.15.attn_norm", "blk.16.attn_norm"), expected, tmp_path / "wrong.gguf"
     )
-    print(right, wrong)
     assert right < TOLERANCE < wrong
 
 
@@ -134,6 +136,18 @@ def test_a_multimodal_checkpoint_gives_its_text_model(folder, tmp_path):
     config = {"model_type": "gemma4", "text_config": json.loads((folder / "config.json").read_bytes())}
     (folder / "config.json").write_text(json.dumps(config), encoding="utf-8")
     assert contents() == plain
+
+
+def test_a_tied_head_that_was_trained_apart_is_kept(folder):
+    edit_weights(folder, lambda w: w.update({"lm_head.weight": w["model.embed_tokens.weight"] + 1}))
+    assert "output.weight" in {tensor.name for tensor in folder_source(folder).tensors}
+
+
+def test_bolt_in_16_bits_can_give_its_rollouts_on_a_16_gb_machine():
+    tensors = [replace(each, type=Type.BF16) if each.shape[1:] else each for each in model_tensors(BOLT)]
+    bolt = footprint("bolt", model_metadata(BOLT), tensors)
+    assert bolt.size > 14e9
+    assert make_plan(bolt, Machine(16 * 10**9, 12 * 10**9), Wishes(context=1024, slots=8)).fits
 
 
 def test_a_folder_is_converted_once_and_again_when_it_changes(folder, empty_home):

@@ -15,9 +15,10 @@ from boltvoice.models.quantize import Type
 
 _ROPE_FACTORS = "rope_freqs.weight"
 _UNROTATED = 1e30
+_MOST = 4096
 
 Size = Annotated[int, Field(gt=0, lt=2**31)]
-Small = Annotated[int, Field(gt=0, le=4096)]
+Small = Annotated[int, Field(gt=0, le=_MOST)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,10 +102,20 @@ class _Llama(_Config):
     rope_scaling: _LlamaRope | None = None
     rope_theta: PositiveFloat = 10_000.0
 
+    @property
+    def head(self) -> int:
+        return self.head_dim or self.hidden_size // self.num_attention_heads
+
+    @model_validator(mode="after")
+    def _rotates_in_pairs(self) -> Self:
+        if self.head % 2 or not 0 < self.head <= _MOST:
+            raise ValueError(f"a head cannot have {self.head} dimensions")
+        return self
+
 
 def _llama(config: _Llama) -> Architecture:
     width, heads = config.hidden_size, config.num_attention_heads
-    head, kv_heads = config.head_dim or width // heads, config.num_key_value_heads or heads
+    head, kv_heads = config.head, config.num_key_value_heads or heads
     rope = config.rope_scaling or config.rope_parameters or _LlamaRope()
     base = rope.rope_theta or config.rope_theta
     keys = {

@@ -23,6 +23,7 @@ from boltvoice.models.checkpoint import (
     weight_files,
 )
 from boltvoice.models.files import build_once
+from boltvoice.models.footprint import EMBEDDINGS, HEAD
 from boltvoice.models.header import Tensor
 from boltvoice.models.quantize import Quantization, Type, tensor_type
 from boltvoice.models.sources import Source, is_used, labelled, write_model
@@ -38,6 +39,7 @@ from boltvoice.models.writer import file_size
 SOURCE_FILES = (CONFIG, TOKENIZER, TOKENIZER_CONFIG, WEIGHTS)
 
 _FOLDER_VERSION = 1
+_SAMPLE_ROWS = 64
 _NOT_TEXT = re.compile(r"(model\.)?(vision_tower|audio_tower|embed_vision|embed_audio)\.|.*\.inv_freq$")
 
 
@@ -55,9 +57,10 @@ def convert(source: Mapping[str, Path], out: Path, *, name: str, quantization: Q
 
 def folder_source(folder: Path) -> Source:
     """A folder's text model. One that is unsupported or not whole is an `InputError`. No weight is read."""
-    architecture = read_architecture(folder / CONFIG) if (folder / CONFIG).is_file() else None
+    if (folder / CONFIG).is_file():
+        read_architecture(folder / CONFIG)  # Before anyone is sent to find an unsupported model's weights.
     require_checkpoint(folder)
-    assert architecture is not None
+    architecture = read_architecture(folder / CONFIG)
     name = folder.resolve().name.encode(errors="replace").decode()
     model = _source(folder, name, architecture, weight_files(folder), read_vocabulary(folder))
     needed = {key for key in architecture.shapes if is_used(key, model.metadata)}
@@ -137,17 +140,28 @@ def _interleaved(weight: Weight, start: int, stop: int, head: int) -> np.ndarray
 def _weights(files: Iterable[Path], architecture: Architecture) -> dict[str, Weight]:
     """The text model's, by their names in GGUF."""
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[architecture.name.upper()], architecture.layers)
-    found = {}
+    found, shapes = {}, {HEAD: architecture.shapes[EMBEDDINGS], **architecture.shapes}
     for file in files:
         for name, weight in read_weights(file, lambda name: not _NOT_TEXT.match(name)).items():
             stem = name.replace("language_model.", "", 1).removesuffix(".weight")
             key = f"{names.get_name(stem) or names.get_name(f'model.{stem}')}.weight"
-            if key == "output.weight" and key not in architecture.shapes:
-                continue  # Some trainers save a tied head twice.
-            if weight.shape[::-1] != architecture.shapes.get(key):
+            if weight.shape[::-1] != shapes.get(key):
                 raise InputError(
                     f"{file} has the tensor {name} of shape {list(weight.shape)}, which its {CONFIG} "
                     "does not. Save the model again, with any adapter merged into it."
                 )
             found[key] = weight
+    # Trainers save a tied head under either name or both. transformers unties two that differ.
+    if (
+        HEAD in found
+        and HEAD not in architecture.shapes
+        and _alike(found.setdefault(EMBEDDINGS, found[HEAD]), found[HEAD])
+    ):
+        del found[HEAD]
     return found
+
+
+def _alike(one: Weight, other: Weight) -> bool:
+    """By a sample of rows. Training a head alone moves all of them."""
+    sample = range(0, one.row_count, one.row_count // _SAMPLE_ROWS + 1)
+    return all(np.array_equal(one.rows(row, row + 1), other.rows(row, row + 1)) for row in sample)

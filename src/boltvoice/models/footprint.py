@@ -12,6 +12,7 @@ from boltvoice.errors import InputError
 from boltvoice.models.header import Tensor
 
 EMBEDDINGS, PER_LAYER_TABLE = "token_embd.weight", "per_layer_token_embd.weight"
+HEAD = "output.weight"
 
 _MAX_LAYERS = 1024
 _MAX_DIMENSION = 2**31
@@ -89,7 +90,7 @@ def footprint(name: str, metadata: Mapping[str, Any], tensors: Sequence[Tensor])
         raise InputError(f"{name} holds no weights. Give the path of a whole GGUF model.")
     keys = _Keys(name, metadata)
     sizes = {tensor.name: tensor.size for tensor in tensors}
-    embeddings, table, head = (sizes.pop(key, 0) for key in (EMBEDDINGS, PER_LAYER_TABLE, "output.weight"))
+    embeddings, table, head = (sizes.pop(key, 0) for key in (EMBEDDINGS, PER_LAYER_TABLE, HEAD))
     width, heads = keys.most("embedding_length"), keys.most("attention.head_count")
     head_size = keys.most("attention.key_length") or width // max(heads, 1)
     tokens, merges = (metadata.get(f"tokenizer.ggml.{key}") for key in ("tokens", "merges"))

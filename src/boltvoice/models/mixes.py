@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from gguf import GGML_QUANT_SIZES
 
-from boltvoice.models.footprint import EMBEDDINGS, PER_LAYER_TABLE
+from boltvoice.models.footprint import EMBEDDINGS, HEAD, PER_LAYER_TABLE
 from boltvoice.models.header import Tensor
 from boltvoice.models.quantize import Mix, Type, fit_to_rows, tensor_type
 
-_TABLES, _HEAD = (PER_LAYER_TABLE, EMBEDDINGS), "output.weight"
+_TABLES = PER_LAYER_TABLE, EMBEDDINGS
 
 # What gives way, in order. A table that is only looked up goes first: an error there touches one token. The
 # head's touches every logit, and the working weights' add up through the layers.
@@ -55,7 +55,7 @@ def mixed(tensors: Sequence[Tensor], layers: int, mix: Mix, tables: Type | None 
     def choose(tensor: Tensor) -> Tensor:
         if tables is not None and tensor.name in _TABLES:
             return _at_most(tensor, tables)
-        if is_working(tensor) or tensor.name in (EMBEDDINGS, _HEAD):
+        if is_working(tensor) or tensor.name in (EMBEDDINGS, HEAD):
             return _at_most(tensor, tensor_type(tensor.name, tensor.shape, layers, mix))
         return tensor
 
@@ -95,7 +95,7 @@ def uses_importance(tensor: Tensor) -> bool:
 
 def _steps(tensors: Sequence[Tensor]) -> Iterator[tuple[str, Type]]:
     names = {tensor.name for tensor in tensors}
-    head = _HEAD if _HEAD in names else EMBEDDINGS
+    head = HEAD if HEAD in names else EMBEDDINGS
     working = {tensor.name: _layer(tensor) or 0 for tensor in filter(is_working, tensors)}
     middle = max(working.values(), default=0) / 2
     groups = {

@@ -56,6 +56,8 @@ def gguf_source(path: Path) -> Source:
     if "split.no" in header.metadata and str(header.metadata.get("split.count")) not in ("0", "1"):
         raise InputError(f"{path} is one part of a model. Join the parts with llama-gguf-split --merge.")
     footprint(str(path), header.metadata, header.tensors)  # It refuses impossible sizes.
+    if len(header.offsets) < len(header.tensors):
+        raise InputError(f"{path} is damaged: two tensors have one name. Download it again.")
     if odd := next((each for each in header.tensors if not _has_whole_rows(each)), None):
         raise InputError(f"{path} is damaged: {odd.name} has the shape {odd.shape}. Download it again.")
 

@@ -75,7 +75,6 @@ def test_their_quantizer_reads_our_matrix_and_writes_our_weights(max_size, wide_
         ]
         return sum((a == b).sum() for a, b in pairs) / sum(map(len, theirs.values()))
 
-    print(share_alike(mine), share_alike(plain))
     # Two compilers' floating point may break a tie differently.
     assert share_alike(mine) > 0.98 > 0.9 > share_alike(plain)
 

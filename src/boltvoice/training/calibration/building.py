@@ -14,7 +14,7 @@ from boltvoice.models.imatrix import Matrix, importance, write_imatrix
 from boltvoice.models.llama_quantize import run_quantizer
 from boltvoice.models.sources import write_model
 from boltvoice.training.calibration.measuring import Divergence
-from boltvoice.training.calibration.order import Order
+from boltvoice.training.calibration.order import CONVERSION, WORK, Order
 from boltvoice.training.calibration.planning import Plan, make_plan
 from boltvoice.training.calibration.texts import replies
 from boltvoice.training.rollouts import Rollout
@@ -42,7 +42,7 @@ def quantize_model(order: Order) -> Report:
     """Write `order.out`. After a failure or an interruption there is only what was there before."""
     plan = make_plan(order)
     with _scratch(order.out, plan.disk) as (built, work):
-        model = plan.runnable or work / "source.gguf"
+        model = plan.runnable or work / CONVERSION
         if plan.must_convert:
             write_unquantized(plan.source, model)
         prompts = [*plan.calibration, *plan.held_out]
@@ -62,7 +62,7 @@ def quantize_model(order: Order) -> Report:
 @contextmanager
 def _scratch(out: Path, needs_bytes: int) -> Iterator[tuple[Path, Path]]:
     """Where to build the file, and a folder for whatever else. Both are on the disk that was checked."""
-    work = scratch_path(out, "work")
+    work = scratch_path(out, WORK)
     with building(out, needs_bytes=needs_bytes - disk_usage(work)) as built:
         try:
             remove(work)  # Left by a process that was killed.

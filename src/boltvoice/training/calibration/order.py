@@ -5,9 +5,13 @@ from pathlib import Path
 
 from boltvoice.errors import InputError
 from boltvoice.models import catalog
+from boltvoice.models.files import scratch_path
 from boltvoice.models.folders import REPOSITORIES, checkpoint_folder
 from boltvoice.models.header import MAGIC
 from boltvoice.models.quantize import Mix, Type
+
+WORK, CONVERSION = "work", "source.gguf"
+"""The scratch folder beside the output, and the source as a GGUF in it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +59,9 @@ def protect(order: Order, source: Path) -> None:
     """Refuse outputs that would touch the source or another input, or replace what is not a GGUF."""
     inputs = [source, *(source.iterdir() if source.is_dir() else ()), order.conversations, order.imatrix]
     for out in order.outputs:
-        if any(path and _same(out, path) for path in inputs):
+        # What a killed run left beside `out` is deleted, and someone may be trying to save it.
+        written = out, scratch_path(out, "partial"), scratch_path(out, WORK) / CONVERSION
+        if any(path and _same(each, path) for each in written for path in inputs):
             raise InputError(f"Writing {out} would overwrite what is being read. Name another file.")
         if any(_same(folder, source) for folder in (out.parent.resolve() / out.name).parents):
             raise InputError(

@@ -77,8 +77,10 @@ def make_plan(order: Order) -> Plan:
         calibrates = False
     meter = _meter(quantizer, calibrates) if calibrates or order.compare else None
     tokens, compare_tokens = _GPU_TOKENS if meter and wheel_backend().gpus else _CPU_TOKENS
-    tokens = order.tokens or tokens if calibrates else 0
-    compare_tokens = order.compare_tokens or compare_tokens if meter and order.compare else 0
+    if not rewritten:
+        compare_tokens = 1  # One reply shows that a copy is sound.
+    tokens = (order.tokens or tokens) if calibrates else 0
+    compare_tokens = (order.compare_tokens or compare_tokens) if meter and order.compare else 0
     calibration = prompts_for(source, order.conversations, "train", tokens, order.seed)
     held_out = prompts_for(
         source, order.conversations, "held_out", compare_tokens, order.seed, unlike=calibration

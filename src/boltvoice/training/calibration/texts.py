@@ -12,7 +12,7 @@ from boltvoice.tasks.task import Split
 from boltvoice.training.prompts import choose_prompts
 from boltvoice.training.rollouts import Ids, Rollout, roll_out, running, usual_slots
 
-LONGEST_REPLY = 256
+LONGEST_REPLY = 128
 
 _USUAL_REPLY, _SPARE_PROMPTS = 64, 16
 _LONGEST_CONTEXT, _SHORTEST_CONTEXT = 8192, 512
