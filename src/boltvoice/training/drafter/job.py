@@ -1,6 +1,5 @@
 """`boltvoice draft`, up to where torch is needed: everything that can be refused is refused here."""
 
-import importlib.util
 import math
 import os
 from collections.abc import Mapping
@@ -9,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from boltvoice.chat.messages import Prompt
-from boltvoice.errors import BoltvoiceError
 from boltvoice.models.catalog import ModelFile
 from boltvoice.models.files import disk_usage, require_disk
 from boltvoice.models.shapes import DrafterShapes, drafter_tensors
@@ -22,6 +20,7 @@ from boltvoice.training.drafter.recipe import (
     usual_recipe,
 )
 from boltvoice.training.drafter.target import find_target
+from boltvoice.training.extra import require_extra
 from boltvoice.training.prompts import choose_prompts
 
 _EXPORT_BYTES_A_WEIGHT = 4
@@ -51,10 +50,7 @@ def plan_job(
     resume: bool = False,
 ) -> Job:
     """`choices` are fields of `Recipe`, where None means the usual one. Nothing is written under `out`."""
-    if not all(map(importlib.util.find_spec, ("torch", "transformers", "accelerate"))):
-        raise BoltvoiceError(
-            "Training needs more packages. Install them with: pip install 'boltvoice[train]'"
-        )
+    require_extra("torch", "transformers", "accelerate")
     found, folder = find_target(target), RunFolder(out.expanduser())
     recipe = replace(usual_recipe(found.target), **{k: v for k, v in choices.items() if v is not None})
     shapes = drafter_shapes(found.target, recipe.layers)

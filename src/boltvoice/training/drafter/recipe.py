@@ -56,10 +56,11 @@ def usual_recipe(target: Target) -> Recipe:
         max_tokens=96,
         context=1024,
         layers=layers,
+        block=4,
         window=64,
-        epochs=8,
-        batch=8,
-        anchors=12,
+        epochs=12,
+        batch=4,
+        anchors=16,
         learning_rate=2e-3,
     )
 

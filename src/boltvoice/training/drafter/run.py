@@ -13,7 +13,7 @@ from accelerate import Accelerator
 from accelerate.utils import InitProcessGroupKwargs, broadcast_object_list
 
 from boltvoice.errors import BoltvoiceError, InputError
-from boltvoice.models.files import locked
+from boltvoice.models.files import format_size, locked
 from boltvoice.training.drafter.acceptance import side_by_side, steps_to_write
 from boltvoice.training.drafter.export import write_dflash, write_reference
 from boltvoice.training.drafter.folder import settings_of, write_json
@@ -86,6 +86,10 @@ def _train(job: Job, accelerator: Accelerator, teacher: Teacher, rollouts: Seque
         room = psutil.virtual_memory().available // (2 * accelerator.num_processes)
         trainer.keep_states(room)
         trainer.run(job.out.checkpoint)
+        if accelerator.device.type == "cuda":
+            logger.info(
+                "Training took %s of the GPU's memory.", format_size(torch.cuda.max_memory_allocated())
+            )
     trainer.drafter.zero_grad()
     return trainer.drafter
 

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, count, islice
 from pathlib import Path
+from statistics import fmean
 
 import torch
 from accelerate import Accelerator
@@ -82,14 +83,16 @@ class Trainer:
 
     def run(self, checkpoint: Path) -> None:
         """Train to the end. The checkpoint is written every few minutes, at Ctrl-C and at the end."""
-        first, saved_at, losses = self.done, time.monotonic(), []
+        first, losses = self.done, []
+        started = saved_at = time.monotonic()
         try:
             with counting(f"Training from step {first + 1:,} to {self.steps:,}", self.steps - first) as show:
                 while self.done < self.steps:
                     losses.append(self.step())
                     show(self.done - first)
                     if self.done % math.ceil(self.steps / _REPORTS) == 0:
-                        logger.info("Step %d: loss %.3f", self.done, sum(losses) / len(losses))
+                        seconds = (time.monotonic() - started) / (self.done - first)
+                        logger.info("Step %d: loss %.3f, %.2f s a step", self.done, fmean(losses), seconds)
                         losses.clear()
                     if self.done == self.steps or time.monotonic() - saved_at >= _SECONDS_A_CHECKPOINT:
                         self.save(checkpoint)
