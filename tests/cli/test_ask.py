@@ -31,7 +31,8 @@ def test_cut_off_model_is_refused(tmp_path, quick_twin):
 
 
 def test_no_network_and_no_model_is_a_failure_at_run_time(empty_home, tmp_path):
-    result = boltvoice("ask", "--text", "Hi", HF_HUB_OFFLINE="1", HF_HOME=str(tmp_path), HOME=str(tmp_path))
+    homes = dict.fromkeys(("HF_HOME", "HOME", "USERPROFILE"), str(tmp_path))
+    result = boltvoice("ask", "--text", "Hi", HF_HUB_OFFLINE="1", **homes)
     assert_refused(result, 1, "HF_HUB_OFFLINE")
     assert not [file for file in empty_home.rglob("*") if file.is_file() and file.stat().st_size]
 

@@ -6,17 +6,13 @@ import sys
 import pytest
 
 from boltvoice.chat.wire import prompt_from_wire
+from tests.cli.running import boltvoice
 from tests.data import ROOT
-
-
-def boltvoice(*arguments, typed="", **options):
-    command = [sys.executable, "-m", "boltvoice", *arguments]
-    return subprocess.run(command, input=typed, capture_output=True, encoding="utf-8", check=False, **options)
 
 
 def test_conversation_is_stored_continued_exported_and_deleted(empty_home, chat_server):
     for line in ("I am Zoé", "Who am I?"):
-        chatted = boltvoice("chat", "--base-url", chat_server.url, "--conversation", "zoé", typed=line)
+        chatted = boltvoice("chat", "--base-url", chat_server.url, "--conversation", "zoé", stdin=line)
         assert (chatted.returncode, chatted.stdout) == (0, "Fine.\n")
     assert chat_server.requests[-1]["messages"][1]["content"] == "I am Zoé"
 
@@ -36,9 +32,11 @@ def test_conversation_goes_on_where_no_file_can_grow(empty_home, chat_server):
     resource = pytest.importorskip("resource")
     (folder := empty_home / "conversations").mkdir(parents=True)
     shutil.copy(ROOT / "tests" / "fixtures" / "conversations-v1.sqlite3", folder / "conversations.sqlite3")
-    chatted = boltvoice(
-        *("chat", "--base-url", chat_server.url, "--conversation", "ada"),
-        typed="Hello\nHello again",
+    chatted = subprocess.run(
+        [sys.executable, "-m", "boltvoice", "chat", "--base-url", chat_server.url, "--conversation", "ada"],
+        input="Hello\nHello again",
+        capture_output=True,
+        encoding="utf-8",
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)),
     )
     assert (chatted.returncode, chatted.stdout) == (0, "Fine.\nFine.\n")

@@ -1,5 +1,4 @@
 import json
-import subprocess
 import sys
 
 import pytest
@@ -8,6 +7,7 @@ from boltvoice.errors import BoltvoiceError, InputError
 from boltvoice.models import cache
 from boltvoice.models.catalog import CATALOG
 from boltvoice.models.files import building
+from tests.cli.running import boltvoice
 from tests.models.local_hub import files_under
 
 
@@ -22,12 +22,6 @@ def home(hub, empty_home):
         (empty_home / name).parent.mkdir(parents=True, exist_ok=True)
         (empty_home / name).write_bytes(b"12345")
     return empty_home
-
-
-def run(*arguments):
-    return subprocess.run(
-        [sys.executable, "-m", "boltvoice", *arguments], capture_output=True, encoding="utf-8"
-    )
 
 
 def test_pruning_keeps_models_and_what_is_being_written(home):
@@ -66,18 +60,18 @@ def test_another_programs_model_is_listed_and_not_deleted(home, tmp_path):
 
 
 def test_the_commands_write_pull_list_and_remove(hub, empty_home, tmp_path):
-    assert run("twin", tmp_path / "twin.gguf", "--small").returncode == 0
+    assert boltvoice("twin", tmp_path / "twin.gguf", "--small").returncode == 0
     content = (tmp_path / "twin.gguf").read_bytes()
     hub.files[CATALOG["tiny"].gguf.repo, CATALOG["tiny"].gguf.filename] = content
-    assert run("pull", "tiny").stdout.startswith("tiny: ")
-    listed = json.loads(run("cache", "--json").stdout)
+    assert boltvoice("pull", "tiny").stdout.startswith("tiny: ")
+    listed = json.loads(boltvoice("cache", "--json").stdout)
     assert [(item["name"], item["bytes"]) for item in listed["items"]] == [("tiny", len(content))]
-    assert run("cache", "remove", "tiny").returncode == 0
+    assert boltvoice("cache", "remove", "tiny").returncode == 0
     assert files_under(empty_home) == []
 
 
 @pytest.mark.parametrize(("arguments", "status"), [(["pull"], 1), (["pull", "smal"], 2)])
 def test_a_failed_pull_is_one_line(hub, monkeypatch, arguments, status):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    done = run(*arguments)
+    done = boltvoice(*arguments)
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (status, "", 1)
