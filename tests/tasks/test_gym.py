@@ -88,6 +88,15 @@ def test_formatting_counts_matching_lines(task_of):
     assert task.verify(Reply("- a\n- b")).passed and not task.verify(Reply("- a\nb")).passed
 
 
+def test_citations_are_just_the_expected_markers(task_of):
+    task = task_of(verifier={"type": "string_match", "patterns": [r"\[\d\]"], "expected_markers": ["[2]"]})
+    assert [task.verify(Reply(text)).passed for text in ("So [2].", "So.", "So [2][3].")] == [
+        True,
+        False,
+        False,
+    ]
+
+
 def test_a_row_with_only_a_prompt_is_for_the_judge(task_of):
     assert task_of(principle="Be brief.").principle == "Be brief."
     assert task_of().principle

@@ -32,28 +32,31 @@ def read(text: str, notation: str, schema: Schema) -> Any:
 
 def fits(data: object, schema: Schema) -> bool:
     """Whether `data` has every property of `schema` and no other, at every depth."""
-    validator = jsonschema.Draft202012Validator(_closed(schema), registry=referencing.Registry())
+    validator = jsonschema.Draft202012Validator(closed(schema), registry=referencing.Registry())
     try:
         return data is not None and validator.is_valid(data)  # type: ignore[arg-type]
     except (referencing.exceptions.Unresolvable, RecursionError):
         return False
 
 
-def _closed(schema: Any, *, names: bool = False) -> Any:
-    """`names` marks a mapping from names to schemas, where "properties" would be a name like any other."""
+def closed(schema: Any, *, names: bool = False) -> Any:
+    """The schema with every property required, and no other allowed.
+
+    `names` marks a mapping from names to schemas, where "properties" would be a name like any other.
+    """
     if isinstance(schema, list):
-        return [_closed(part) for part in schema]
+        return [closed(part) for part in schema]
     if not isinstance(schema, Mapping):
         return schema
     if names:
-        return {name: _closed(part) for name, part in schema.items()}
-    closed = {
-        key: part if key in ("enum", "const") else _closed(part, names=key in ("properties", "$defs"))
+        return {name: closed(part) for name, part in schema.items()}
+    result = {
+        key: part if key in ("enum", "const") else closed(part, names=key in ("properties", "$defs"))
         for key, part in schema.items()
     }
-    if "properties" in closed:
-        closed |= {"required": list(closed["properties"]), "additionalProperties": False}
-    return closed
+    if "properties" in result:
+        result |= {"required": list(result["properties"]), "additionalProperties": False}
+    return result
 
 
 def _yaml(text: str, _: Schema) -> Any:

@@ -48,8 +48,10 @@ def _task(name: str, row: Row) -> Task:
         notation = optional(fields, "schema_type", "json").lower()
         return Task(name, "structured_outputs", notation, prompt, _structured(prompt, notation, fields))
     if "verifier" in fields:
-        verify = _formatted(prompt, required(fields, "verifier", dict))
-        return Task(name, "formatting", "regex", prompt, verify)
+        verifier = required(fields, "verifier", dict)
+        return Task(
+            name, "formatting", str(verifier.get("type")), prompt, in_words(prompt, _formatted(verifier))
+        )
     if "principle" in fields or "genrm" in str(fields.get("agent_ref", "genrm")).lower():
         principle = optional(fields, "principle", "") or USUAL_PRINCIPLE
         return Task(name, smalltalk.FAMILY, "chat", prompt, in_words(prompt), principle)
@@ -135,7 +137,7 @@ def _structured(prompt: Prompt, notation: str, fields: Row) -> Verifier:
         raise InputError(f"schema_type is {notation!r:.60}. Use one of {', '.join(formats.READERS)}.")
     schema = _json_object(fields, "schema_str")
     try:
-        jsonschema.Draft202012Validator.check_schema(schema)
+        jsonschema.Draft202012Validator.check_schema(formats.closed(schema))
     except jsonschema.SchemaError as error:
         raise InputError(f"schema_str is not a JSON Schema: {error.message:.200}") from None
     complaint = f"It is not {notation.upper()} that fits the schema."
@@ -156,19 +158,31 @@ def _structured(prompt: Prompt, notation: str, fields: Row) -> Verifier:
     return verify
 
 
-def _formatted(prompt: Prompt, verifier: Row) -> Verifier:
-    if verifier.get("type") != "regex":
-        raise InputError(f"verifier.type is {verifier.get('type')!r:.60}. Only regex is supported.")
+def _formatted(verifier: Row) -> Check:
+    match verifier.get("type"):
+        case "regex":
+            patterns = _patterns(required(verifier, "verify_regex", list))
+            least = max(1, optional(verifier, "verify_min_matches", 1))
+
+            def enough(text: str) -> float:
+                matching = sum(any(each.search(line) for each in patterns) for line in text.splitlines())
+                return min(1, matching / least)
+
+            return Check(f"At least {least} lines should have the format.", enough)
+        case "string_match":
+            markers = set(map(str, required(verifier, "expected_markers", list)))
+            shapes = _patterns(optional(verifier, "patterns", []))
+
+            def just_those(text: str) -> bool:
+                written = {found[0] for shape in shapes for found in shape.finditer(text)}
+                return written <= markers and all(marker in text for marker in markers)
+
+            return Check(f"It should have the markers {sorted(markers)} and no others.", just_those)
+    raise InputError(f"verifier.type is {verifier.get('type')!r:.60}. Use regex or string_match.")
+
+
+def _patterns(sources: list[Any]) -> list[re.Pattern[str]]:
     try:
-        patterns = [re.compile(pattern) for pattern in required(verifier, "verify_regex", list)]
+        return list(map(re.compile, sources))
     except (re.error, TypeError) as error:
-        raise InputError(f"verify_regex has something that is no regular expression: {error}.") from None
-    least = verifier.get("verify_min_matches", 1)
-    if not isinstance(least, int):
-        raise InputError("verify_min_matches must be a whole number.")
-
-    def measure(text: str) -> float:
-        matching = sum(any(pattern.search(line) for pattern in patterns) for line in text.splitlines())
-        return min(1, matching / max(1, least))
-
-    return in_words(prompt, Check(f"At least {least} lines should have the format.", measure))
+        raise InputError(f"The verifier has something that is no regular expression: {error}.") from None

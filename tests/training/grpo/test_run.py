@@ -120,6 +120,7 @@ async def test_lora_is_merged_into_a_model_that_is_served_the_ids_that_it_was_tr
     assert not any(engine.tokenizer.token_id("<|tool_call>") in ids for ids in learnt)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_weights(recipe, tmp_path):
     file, killed, whole = recipe(steps=12, checkpoint_every=2), tmp_path / "killed", tmp_path / "whole"
     process = psutil.Popen([sys.executable, "-m", "boltvoice", "train", file, "--out", killed])
@@ -146,6 +147,7 @@ def test_a_killed_run_resumes_to_the_same_weights(recipe, tmp_path):
     assert Job.of(file).run(killed, resume=True) == result
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="Gloo is set up differently elsewhere.")
 def test_two_processes_share_the_groups_and_keep_each_whole(recipe, miniature_gemma, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as spare:
