@@ -56,6 +56,7 @@ def _preview_lines(preview: Mapping[str, Any]) -> Iterator[str]:
     yield "\nMemory in one process, when every reply runs to its cap (an estimate)"
     for name, size in preview["memory_bytes"].items():
         yield f"{name:<24}{format_size(size):>9}"
+    yield f"\nThe recipe is {preview['recipe']}."
 
 
 def _result_lines(result: Mapping[str, Any]) -> Iterator[str]:

@@ -39,7 +39,7 @@ class RunFolder:
     def check(self, recipe: Recipe, *, resume: bool) -> None:
         """Refuse a folder that holds anything but this same run."""
         stored = self.read("run")
-        if stored is None:
+        if not (isinstance(stored, dict) and "recipe" in stored):
             if self.path.exists() and not (self.path.is_dir() and not any(self.path.glob("[!.]*"))):
                 raise InputError(f"{self.path} is in use for something else. Choose another --out.")
             return

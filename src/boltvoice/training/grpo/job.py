@@ -14,6 +14,7 @@ from boltvoice.training.grpo.recipe import Recipe, beside, find_recipe, load_rec
 
 @dataclass(frozen=True, slots=True)
 class Job:
+    file: Path
     recipe: Recipe
     environments: list[Environment]
 
@@ -21,10 +22,10 @@ class Job:
     def of(cls, spec: str, *, model: str | None = None, steps: int | None = None) -> Self:
         file = find_recipe(spec)
         recipe = load_recipe(file, model=model and beside(Path.cwd(), model), steps=steps)
-        return cls(recipe, load_environments(recipe, file.parent))
+        return cls(file, recipe, load_environments(recipe, file.parent))
 
     def preview(self) -> dict[str, Any]:
-        return preview(self.recipe, self.environments)
+        return {"recipe": str(self.file), **preview(self.recipe, self.environments)}
 
     def run(self, out: Path, *, resume: bool = False) -> dict[str, Any] | None:
         """Of several processes, the first returns the result and the others None."""

@@ -42,6 +42,11 @@ def record(environment: str, task: Task, rollout: Rollout) -> Record:
     }
 
 
+def answers_to(records: Sequence[Record], tasks: Sequence[tuple[str, Task]]) -> bool:
+    asked = [(environment, task.id, task.prompt.messages[-1].content) for environment, task in tasks]
+    return asked == [(each["environment"], each["id"], each["asked"]) for each in records]
+
+
 def summary(tasks: Sequence[Task], before: Sequence[Record], after: Sequence[Record]) -> dict[str, Any]:
     """`before` and `after` have a record for each of `tasks`. The totals are over tasks."""
     if not tasks:

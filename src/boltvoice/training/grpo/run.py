@@ -15,7 +15,8 @@ from accelerate.utils import gather_object
 from transformers import AutoConfig, AutoTokenizer, PrinterCallback, TrainerCallback
 
 from boltvoice.engine.loading import reach_engine, start_engine
-from boltvoice.models.files import remove
+from boltvoice.errors import InputError
+from boltvoice.models.files import disk_usage, remove, require_disk
 from boltvoice.models.folders import checkpoint_folder
 from boltvoice.models.progress import counting
 from boltvoice.tasks.judge import Judge
@@ -43,6 +44,8 @@ def train(recipe: Recipe, environments: Sequence[Environment], run: RunFolder) -
     uses = sorted(set(mix.modes(recipe, codec.can_think)))
     held_out = [(e.name, mix.in_mode(task, on)) for on in uses for e in environments for task in e.held_out]
     journal = Journal(run)
+    if (before := run.read("before")) and not results.answers_to(before["replies"], held_out):
+        raise InputError(f"The tasks have changed since the run in {run.path} began. Choose another --out.")
 
     with ExitStack() as stack:
         reward = stack.enter_context(_rewarding(recipe, environments, journal))
@@ -64,13 +67,15 @@ def train(recipe: Recipe, environments: Sequence[Environment], run: RunFolder) -
             callbacks=[journal],
         )
         trainer.remove_callback(PrinterCallback)  # type: ignore[no-untyped-call]
+        if world.is_main_process:
+            require_disk(run.model, saving.room_needed(trainer.model) - disk_usage(run.checkpoints))
 
         def score(name: str) -> None:
             records = _answers(trainer, recipe, held_out, f"Scoring held-out tasks {name} training")
             if world.is_main_process:
                 run.write(name, {"replies": records})
 
-        if run.read("before") is None:  # FSDP has the model ready only once training begins.
+        if before is None:  # FSDP has the model ready only once training begins.
             trainer.add_callback(_AtFirst(lambda: score("before")))  # type: ignore[no-untyped-call]
         trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
         score("after")

@@ -13,6 +13,12 @@ from boltvoice.models.folders import TEXT_FILES
 from boltvoice.training.weights import load_model
 
 
+def room_needed(model: Any) -> int:
+    """The most that a run keeps on disk: a checkpoint with Adam's state, beside the next one or the model."""
+    checkpoint = 3 * sum(weight.nbytes for weight in model.parameters() if weight.requires_grad)
+    return int(2 * checkpoint + sum(weight.nbytes for weight in model.parameters()))
+
+
 def save_trained(trainer: Any, source: Path, out: Path) -> None:
     """An adapter is kept beside `out`, and merged into it. Every process must call this."""
     weights = trainer.accelerator.get_state_dict(trainer.model_wrapped)
