@@ -65,6 +65,9 @@ CLEAN = "name: café\nsteps:\n  - say: hi\n    times: 2\n"
         CLEAN.replace("  ", "\xa0\xa0"),
         CLEAN.replace(": ", ":\t").replace("\n", " \t\n\t\n"),
         f"---\n{CLEAN}---\n",
+        f"```yaml\n{CLEAN}```\n",
+        CLEAN.replace(": ", ":\xa0"),
+        CLEAN.replace("hi", "hi # 1 comment"),
         "name: café\nsteps: {say: hi, times: 2}",
     ],
 )
@@ -96,6 +99,8 @@ TOWER = "extra:\n  a0: &a0 [x]\n" + "".join(f"  a{n + 1}: &a{n + 1} [*a{n}]\n" f
         ("name: !!python/name:print", 1, "tags are not supported"),
         ("rate: 1\nname: a\x1b", 2, "control character"),
         ("name: a\n---\nname: b", 3, "second document"),
+        ("rate: 1\nname: é order #12", 2, "starts a comment"),
+        ("extra: {scene: a mug, a laptop}", 1, "'a laptop' has no value"),
         ("- a", 1, "keys and values"),
         ("extra: &a {b: *a}", 1, "no &a ends above"),
         pytest.param(BOMB, 7, "times its size", id="bomb"),

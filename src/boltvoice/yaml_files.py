@@ -29,6 +29,7 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,100}(_[0-9]{3}){0,30}")
 _NUMBER = re.compile(r"[-+]?([0-9]{1,100}(\.[0-9]*)?|\.[0-9]+)(?P<exponent>[eE][-+]?[0-9]{1,2})?")
 _INDENT = re.compile(r"^[ \t\xa0]*(-[ \t\xa0]+)*", re.MULTILINE)
+_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 _EXPECTED = dict.fromkeys(("model_type", "dict_type", "dataclass_type"), "input should be keys and values")
 
 
@@ -55,6 +56,8 @@ class Lines:
 def read_located(path: Path, model: type[Model]) -> tuple[Model, Lines]:
     """As `read_yaml`, with the line of every value."""
     text = read_text(path)
+    if text.lstrip().startswith("```"):  # It was copied with its Markdown fence.
+        text = _FENCE.sub("", text)
     errors = []
     # YAML forbids indenting with tabs, and the width that they had in the author's editor is not recorded.
     for spaced in dict.fromkeys(_with_spaces(text, width) for width in (None, 2, 4, 8)):
@@ -91,7 +94,7 @@ def suggestion(name: str, known: Collection[str]) -> str:
 def _with_spaces(text: str, width: int | None) -> str:
     """Web pages indent with no-break spaces. With no `width`, tabs stay, as a block of text may hold them."""
     if "\xa0" in text:
-        text = _INDENT.sub(lambda indent: indent[0].replace("\xa0", " "), text)
+        text = _INDENT.sub(lambda indent: indent[0].replace("\xa0", " "), text).replace(":\xa0", ": ")
     return _INDENT.sub(lambda indent: indent[0].expandtabs(width), text) if width and "\t" in text else text
 
 

@@ -57,6 +57,7 @@ class _Builder:
 
     def __init__(self, text: str) -> None:
         self._events: Iterator[Any] = yaml.parse(text, _LOADER)
+        self._lines = text.split("\n")
         self._anchors: dict[str, Node] = {}
         self._allowance = _MAX_GROWTH * len(text) + 100_000
 
@@ -72,7 +73,7 @@ class _Builder:
         elif event.tag not in (None, "tag:yaml.org,2002:str"):
             raise LineError(line, "tags are not supported. Put quotes around text that starts with '!'.")
         elif isinstance(event, yaml.ScalarEvent):
-            node = Node(event.value, line, bool(event.style or event.tag), len(event.value) + 1)
+            node = self._scalar(event, line)
         else:
             node = self._collection(event, line, depth) if depth < _MAX_DEPTH else Node([], line, depth=1)
         if depth + node.depth > _MAX_DEPTH:
@@ -89,24 +90,36 @@ class _Builder:
             raise LineError(line, f"aliases make the file over {_MAX_GROWTH} times its size. Use fewer.")
         return self._anchors[name]
 
-    def _collection(self, start: object, line: int, depth: int) -> Node:
+    def _scalar(self, event: Any, line: int) -> Node:
+        quoted, end = bool(event.style or event.tag), event.end_mark
+        following = "".join(self._lines[end.line : end.line + 1])[end.column : end.column + 3]
+        if not quoted and re.match(r" #\d", following):  # As in "order #12".
+            raise LineError(end.line + 1, "' #' starts a comment here. Put quotes around the text.")
+        return Node(event.value, line, quoted, len(event.value) + 1)
+
+    def _collection(self, start: Any, line: int, depth: int) -> Node:
         children = []
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             children.append(self._node(event, depth + 1))
         return Node(
-            _mapping(children) if isinstance(start, yaml.MappingStartEvent) else children,
+            _mapping(children, start.flow_style) if isinstance(start, yaml.MappingStartEvent) else children,
             line,
             size=1 + sum(child.size for child in children),
             depth=1 + max((child.depth for child in children), default=0),
         )
 
 
-def _mapping(children: list[Node]) -> dict[str, Node]:
+def _mapping(children: list[Node], in_braces: bool) -> dict[str, Node]:
     own: dict[str, Node] = {}
     merged: dict[str, Node] = {}
     for key, value in zip(children[::2], children[1::2], strict=True):
         if not isinstance(key.value, str):
             raise LineError(key.line, f"a key must be a plain name. {_QUOTE_IT}")
+        if in_braces and value.value == "" and not value.quoted:
+            message = (
+                f"{key.value[:60]!r} has no value. Inside {{}}, put quotes around text that has a comma."
+            )
+            raise LineError(key.line, message)
         if key.value == "<<" and not key.quoted:
             for source in reversed(value.value) if isinstance(value.value, list) else [value]:
                 if not isinstance(source.value, dict):

@@ -75,7 +75,7 @@ class Exemplar:
 async def _tasks(scenario: Scenario) -> list[Task]:
     exemplar = Exemplar(scenario)
     trial = Trial(exemplar, Mode(False, scenario.agent.conversational), seed=0, max_tokens=1)
-    tasks = []
+    tasks: list[Task] = []
     # An expected call may leave out arguments that the tool requires.
     async with contextlib.aclosing(Player(scenario, staged(scenario, checked=False), trial)) as player:
         for number, turn in enumerate(scenario.script.turns, 1):

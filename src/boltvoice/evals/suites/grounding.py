@@ -206,10 +206,11 @@ def _described(probe: Probe) -> str:
 
 
 def _cases(sources: Sources) -> Sequence[Case]:
-    return [
-        Case(f"{category}-{index}", category, partial(_play, *pair), "\n".join(map(_described, pair)), 2)
-        for index, (category, *pair) in enumerate(_pairs())
-    ]
+    cases = []
+    for index, (category, possible, impossible) in enumerate(_pairs()):
+        content = f"{_described(possible)}\n{_described(impossible)}"
+        cases.append(Case(f"{category}-{index}", category, partial(_play, possible, impossible), content, 2))
+    return cases
 
 
 SUITE = Suite(
