@@ -3,6 +3,7 @@ import pytest
 from boltvoice.errors import InputError
 from boltvoice.tasks.ifeval import Instruction, follows
 from boltvoice.tasks.ifeval.checks import CHECKS
+from boltvoice.tasks.ifeval.training_checks import TRAINING_CHECKS
 
 ENGLISH = "the ferry leaves the harbour before the market opens in the morning"
 GERMAN = "der zug fährt heute leider erst am späten nachmittag ab"
@@ -102,6 +103,40 @@ EXAMPLES = [
         '"Done. any questions?"',
         "Any questions? Bye.",
     ),
+    ("copy:copy", {"prompt_to_repeat": "Go."}, "go.", "Go. Gone."),
+    ("copy:copying_multiple", {"prompt_to_repeat": "Go.", "N": 2}, "Go.\n******\nGo.", "Go.", "Go.******No."),
+    ("copy:copying_simple", {"prompt_to_repeat": "Go."}, "Go.", "Sure. Go."),
+    ("copy:repeat_phrase", {"phrase": "Time heals all", "small_n": 1}, "Time takes all.", "Time heals all."),
+    ("count:count_increment_word", {"keyword1": ["tea"], "keyword2": "jam"}, "Jam, tea, jam", "Tea, jam"),
+    ("count:count_unique", {}, "Tea, jam, milk.", "Tea and tea"),
+    ("count:counting_composition", {"n_sent": 1, "n_words": 2}, "\n* * *\n".join(["We sail."] * 3), "We go."),
+    ("count:lowercase_counting", {"N": 1}, "We Sail at Dawn", "We sail at Dawn"),
+    ("detectable_format:bigram_wrapping", {}, "<<We sail>> <<now>>.", "<<We sail>> now", "<<We>>", "We"),
+    ("detectable_format:sentence_hyphens", {}, "We sail.-You row.", "We sail.- You row.", "We sail."),
+    ("detectable_format:square_brackets", {}, "[We] [sail.]", "[We sail]"),
+    ("first_word:first_word_answer", {"first_word": "tea"}, "Tea, please.", "Teapots, please."),
+    ("first_word:first_word_sent", {"first_word": "tea"}, "Tea is hot. Tea is up.", "Tea is hot. So is jam."),
+    ("keywords:exclude_word_harder", {"keyword": "tea"}, "A teapot.", "Tea."),
+    ("keywords:keyword_specific_position", {"keyword": "tea", "n": 2, "m": 2}, "Hi. Yes, tea.", "Yes, tea."),
+    ("keywords:no_adjacent_consecutive", {}, "Big apples", "Apples burn"),
+    ("keywords:palindrome", {}, "At noon.", "I saw a cat."),
+    ("keywords:start_end", {}, "Tea is tea", "Tea is tea.", "Tea"),
+    (
+        "keywords:word_count_different_numbers",
+        {"keyword": "a", "relation": "at least", "frequency": 1},
+        "A",
+        "B",
+    ),
+    ("keywords:word_once", {"keyword": "tea"}, "Tea.", "Tea, tea.", "Jam."),
+    ("last_word:last_word_answer", {"last_word": "tea"}, "I want tea!", "Tea, please."),
+    ("last_word:last_word_sent", {"last_word": "tea"}, "Make tea. Pour tea.", "Boil water. Pour tea."),
+    ("letters:letter_counting", {"relation": "less than", "N": 3}, "No, 12.", "Yes"),
+    ("letters:letter_counting2", {"letter": "a", "let_relation": "at least", "let_frequency": 1}, "A", "B"),
+    ("new:copy_span_idx", {"prompt_to_repeat": "Set sail now", "n_start": 4, "n_end": 7}, "sail", "sail now"),
+    ("paragraphs:paragraphs", {}, "One\n***\nTwo", "One\n\nTwo"),
+    ("paragraphs:paragraphs2", {}, "One\n\nTwo", "One\nTwo"),
+    ("punctuation:punctuation_dot", {}, "Go!", "Go."),
+    ("punctuation:punctuation_exclamation", {}, "Go.", "Go!"),
     ("startend:quotation", {}, ' "One\ntwo" ', '"', '"One".'),
 ]
 
@@ -114,7 +149,7 @@ def test_a_reply_passes_and_its_near_misses_and_silence_fail(example):
 
 
 def test_every_instruction_has_an_example():
-    assert {example[0] for example in EXAMPLES} == set(CHECKS)
+    assert {example[0] for example in EXAMPLES} == {*CHECKS, *TRAINING_CHECKS}
 
 
 @pytest.mark.parametrize("text", ['Sure:\n"Tea"', '"Tea"\nEnjoy!', 'Sure:\n**"Tea"**\nEnjoy!'])

@@ -1,4 +1,4 @@
-"""The 25 verifiable instructions of IFEval (Zhou et al., 2023), under the ids that its rows use."""
+"""Verifiable instructions, by the ids that rows give them: those of IFEval (Zhou et al., 2023), and more."""
 
 from boltvoice.tasks.ifeval.instruction import Instruction, follows
 

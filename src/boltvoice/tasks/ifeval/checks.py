@@ -6,40 +6,21 @@ Where a check is looser or stricter than its name, it is so in IFEval, and score
 import json
 import re
 from collections.abc import Callable, Mapping
-from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveInt, StringConstraints
+from pydantic import NonNegativeInt, PositiveInt
 
 from boltvoice.tasks.ifeval.language import is_written_in, sentences, tokens
-
-Relation = Literal["less than", "at least"]
-Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Phrases = Annotated[list[Phrase], Field(min_length=1)]
-Character = Annotated[str, StringConstraints(min_length=1, max_length=1)]
+from boltvoice.tasks.ifeval.terms import Character, Phrase, Phrases, Relation, divided, holds, occurrences
 
 _POSTSCRIPTS = {"P.S.": r"p\.\s?s\.", "P.P.S": r"p\.\s?p\.\s?s"}
 
 
-def _is(count: int, relation: Relation, bound: int) -> bool:
-    return count < bound if relation == "less than" else count >= bound
-
-
-def _occurrences(text: str, phrase: str) -> int:
-    return len(re.findall(re.escape(phrase), text, re.IGNORECASE))
-
-
-def _divided(text: str, divider: str) -> list[str]:
-    """The parts between dividers, or none if one is empty. A divider may stand at either end."""
-    parts = [part.strip() for part in text.split(divider)]
-    return [part for part in parts if part] if all(parts[1:-1]) else []
-
-
 def _has_keywords(text: str, keywords: Phrases) -> bool:
-    return all(_occurrences(text, keyword) for keyword in keywords)
+    return all(occurrences(text, keyword) for keyword in keywords)
 
 
 def _keyword_count(text: str, keyword: Phrase, relation: Relation, frequency: NonNegativeInt) -> bool:
-    return _is(_occurrences(text, keyword), relation, frequency)
+    return holds(occurrences(text, keyword), relation, frequency)
 
 
 def _avoids_words(text: str, forbidden_words: Phrases) -> bool:
@@ -49,7 +30,7 @@ def _avoids_words(text: str, forbidden_words: Phrases) -> bool:
 def _letter_count(
     text: str, letter: Character, let_relation: Relation, let_frequency: NonNegativeInt
 ) -> bool:
-    return _is(text.lower().count(letter.lower()), let_relation, let_frequency)
+    return holds(text.lower().count(letter.lower()), let_relation, let_frequency)
 
 
 def _in_language(text: str, language: Phrase) -> bool:
@@ -57,15 +38,15 @@ def _in_language(text: str, language: Phrase) -> bool:
 
 
 def _sentence_count(text: str, relation: Relation, num_sentences: NonNegativeInt) -> bool:
-    return _is(len(sentences(text)), relation, num_sentences)
+    return holds(len(sentences(text)), relation, num_sentences)
 
 
 def _paragraph_count(text: str, num_paragraphs: PositiveInt) -> bool:
-    return len(_divided(text, "***")) == num_paragraphs
+    return len(divided(text, "***")) == num_paragraphs
 
 
 def _word_count(text: str, relation: Relation, num_words: NonNegativeInt) -> bool:
-    return _is(len(re.findall(r"\w+", text)), relation, num_words)
+    return holds(len(re.findall(r"\w+", text)), relation, num_words)
 
 
 def _paragraph_opens_with(
@@ -117,7 +98,7 @@ def _has_title(text: str) -> bool:
 
 
 def _gives_two_answers(text: str) -> bool:
-    answers = _divided(text, "******")
+    answers = divided(text, "******")
     return len(answers) == len(set(answers)) == 2
 
 
@@ -134,7 +115,7 @@ def _is_quoted(text: str) -> bool:
 
 
 def _capital_word_count(text: str, capital_relation: Relation, capital_frequency: NonNegativeInt) -> bool:
-    return _is(sum(token.isupper() for token in tokens(text)), capital_relation, capital_frequency)
+    return holds(sum(token.isupper() for token in tokens(text)), capital_relation, capital_frequency)
 
 
 def _is_upper_case(text: str) -> bool:

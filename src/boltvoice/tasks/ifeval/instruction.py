@@ -4,12 +4,16 @@ import functools
 import inspect
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any, Self
 
 import pydantic
 
 from boltvoice.errors import InputError
 from boltvoice.tasks.ifeval.checks import CHECKS
+from boltvoice.tasks.ifeval.training_checks import TRAINING_CHECKS
+
+_KNOWN = {**CHECKS, **TRAINING_CHECKS}
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,9 +24,13 @@ class Instruction:
     @classmethod
     def of(cls, instruction_id: str, kwargs: Mapping[str, Any] | None) -> Self:
         """Raises `InputError` for an unknown id, or for an argument that is missing, unknown or wrong."""
-        if instruction_id not in CHECKS:
+        if instruction_id not in _KNOWN:
+            guess = "".join(
+                f" Did you mean {name}?" for name in get_close_matches(instruction_id, _KNOWN, 1, 0.8)
+            )
             raise InputError(
-                f"{instruction_id!r:.80} is no IFEval instruction. Use one of {', '.join(CHECKS)}."
+                f"{instruction_id!r:.80} is no IFEval instruction, nor one of IFBench's for training. "
+                f"Correct it, or remove the row.{guess}"
             )
         # Copies that went through a table give every instruction every argument, as null.
         given = {name: value for name, value in (kwargs or {}).items() if value is not None}
@@ -40,7 +48,7 @@ class Instruction:
 
     def followed_by(self, text: str) -> bool:
         """IFEval's strict verdict. An empty reply follows nothing."""
-        return bool(text.strip()) and CHECKS[self.id](text, **self.arguments)
+        return bool(text.strip()) and _KNOWN[self.id](text, **self.arguments)
 
     def loosely_followed_by(self, text: str) -> bool:
         """IFEval's loose verdict, which forgives a first line, a last line and asterisks."""
@@ -61,6 +69,6 @@ def _loosened(text: str) -> Iterator[str]:
 
 @functools.cache
 def _arguments(instruction_id: str) -> type[pydantic.BaseModel]:
-    _, *parameters = inspect.signature(CHECKS[instruction_id]).parameters.values()
+    _, *parameters = inspect.signature(_KNOWN[instruction_id]).parameters.values()
     fields: dict[str, Any] = {parameter.name: (parameter.annotation, ...) for parameter in parameters}
     return pydantic.create_model("Arguments", __config__=pydantic.ConfigDict(extra="forbid"), **fields)
