@@ -31,6 +31,7 @@ from boltvoice.speech.speakable import Chunker
 
 RUNS = 3
 REPLY = 2000  # Characters: about the 512 tokens that a reply may take.
+SPOKEN_REPLY = 900  # A minute of speech.
 PROSE = "The screen is $89.50, and we can fit it on May 3 at 2:30 pm. "
 NOTE = ToolSpec("note", "", {"properties": {"text": {"type": "string"}}, "required": ["text"]})
 BOLT_CALL = '<|tool_call>call:note{text:<|"|>milk<|"|>}<tool_call|>'
@@ -103,7 +104,8 @@ def shortcuts():
 def speakable_text():
     units = {"prose": PROSE, "no punctuation": "word ", "one word": "a", "digits": "1,", "stars": "*a "}
     units |= {"open tags": "<a ", "stops": "a.", "an open code block": "``` code"}
-    yield from streamed("Speakable text", Chunker, {name: repeated(unit) for name, unit in units.items()})
+    inputs = {name: repeated(unit, size=SPOKEN_REPLY) for name, unit in units.items()}
+    yield from streamed("Speakable text", Chunker, inputs)
 
 
 def gguf(keys=0, strings=0, tensors=0):

@@ -15,7 +15,7 @@ from boltvoice.models.writer import write_gguf
 
 def test_it_reads_what_the_reference_reader_reads(synthetic_twin):
     header, reference = read_header(synthetic_twin), GGUFReader(synthetic_twin)
-    assert (header.architecture, header.context_length, header.chat_template) == ("gemma4", 131_072, None)
+    assert (header.architecture, header.chat_template) == ("gemma4", None)
     for key, value in header.metadata.items():
         expected = reference.fields[key].contents()
         assert (list(value) if isinstance(expected, list) else value) == expected

@@ -16,11 +16,11 @@ def tone(rate=16000, seconds=1):
     return Audio(0.5 * np.sin(2 * np.pi * 440 * np.arange(rate * seconds) / rate), rate)
 
 
-def encoded(container, codec, rate, layout):
+def encoded(container, codec, rate, layout, sound=None):
     buffer = io.BytesIO()
     with av.open(buffer, "w", format=container) as file:
         stream = file.add_stream(codec, rate=rate, layout=layout)
-        samples = np.tile(tone(rate).samples, (stream.layout.nb_channels, 1))
+        samples = np.tile((sound or tone(rate)).resampled(rate).samples, (stream.layout.nb_channels, 1))
         frame = av.AudioFrame.from_ndarray(samples, format="fltp", layout=layout)
         frame.sample_rate = rate
         file.mux(stream.encode(frame) + stream.encode(None))
@@ -50,6 +50,20 @@ def test_a_format_is_told_by_content_not_by_name(tmp_path, kind):
         assert audio.seconds == pytest.approx(1, abs=0.06)
         assert np.abs(np.fft.rfft(audio.samples)).argmax() / audio.seconds == pytest.approx(440, abs=2)
         assert audio.samples.std() == pytest.approx(0.35, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("codec", "rate", "layout", "gain"),
+    [
+        ("pcm_s16le", 8000, "mono", 1),
+        ("pcm_s24le", 48000, "stereo", 0.002),
+        ("pcm_f32le", 44100, "stereo", 32768),
+    ],
+)
+def test_a_recording_is_heard_as_the_clean_one_is(speech, codec, rate, layout, gain):
+    said = speech.voice.synthesise("Have you got a screen for my phone?")
+    heard = read_audio(encoded("wav", codec, rate, layout, Audio(said.samples * gain, said.rate)))
+    assert "you got a screen for my phone" in speech.recogniser.transcribe(heard).lower()
 
 
 def wav_of_floats(*channels):

@@ -110,11 +110,6 @@ class Header:
         template = self.metadata.get("tokenizer.chat_template")
         return template if isinstance(template, str) else None
 
-    @property
-    def context_length(self) -> int | None:
-        length = self.metadata.get(f"{self.architecture}.context_length")
-        return int(length) if isinstance(length, int | np.integer) else None
-
 
 def read_header(source: Path | str | BinaryIO) -> Header:
     """Read a path or a seekable stream. A file that is missing, cut off or not GGUF is an `InputError`."""
