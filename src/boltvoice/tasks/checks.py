@@ -26,8 +26,8 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
 
-def in_words(prompt: Prompt, *checks: Check, may_quote: bool = False) -> Verifier:
-    """A verifier that wants every check met. `may_quote` is for tasks that ask to repeat the request."""
+def in_words(prompt: Prompt, *checks: Check, may_repeat: bool = False) -> Verifier:
+    """A verifier that wants every check met. `may_repeat` is for tasks that ask for repetition."""
     said = [words(message.content) for message in prompt.messages if message.role in ("system", "user")]
 
     def verify(reply: Reply) -> Verdict:
@@ -35,9 +35,9 @@ def in_words(prompt: Prompt, *checks: Check, may_quote: bool = False) -> Verifie
             return failed("It called a tool where words were due.")
         if not (spoken := words(reply.text)):
             return failed("The reply is empty.")
-        if any(_echoes(spoken, source, may_quote=may_quote) for source in said):
+        if any(_echoes(spoken, source, may_repeat=may_repeat) for source in said):
             return failed("The reply copies the prompt.")
-        if _loops(spoken):
+        if _loops(spoken) and not may_repeat:
             return failed("The reply repeats itself.")
         measures = [float(check.measure(reply.text)) for check in checks]
         credit = NEAR_MISS * (sum(measures) / len(measures) if measures else 1)
@@ -90,10 +90,10 @@ def _within(part: list[str], whole: list[str]) -> bool:
     return f" {' '.join(part)} " in f" {' '.join(whole)} "
 
 
-def _echoes(spoken: list[str], source: list[str], *, may_quote: bool) -> bool:
+def _echoes(spoken: list[str], source: list[str], *, may_repeat: bool) -> bool:
     if spoken == source:
         return True
-    if may_quote or len(source) <= _QUOTABLE_WORDS:
+    if may_repeat or len(source) <= _QUOTABLE_WORDS:
         return False
     return _within(source, spoken) or (len(spoken) >= 0.8 * len(source) and _within(spoken, source))
 

@@ -21,6 +21,8 @@ from boltvoice.textfiles import read_jsonl
 
 Row = Mapping[str, Any]
 
+_REPEATING = ("combination:repeat_prompt", "copy:", "new:copy")
+
 
 def read_rows(path: Path) -> list[Task]:
     """A task for each row. Raises `InputError`, naming the file and line."""
@@ -129,7 +131,7 @@ def _instructions(prompt: Prompt, fields: Row) -> Verifier:
         raise InputError("kwargs must have an object for each id in instruction_id_list.")
     wanted = [Instruction.of(str(name), given) for name, given in zip(ids, arguments, strict=True)]
     checks = (Check(f"It does not follow {each}.", each.followed_by) for each in wanted)
-    return in_words(prompt, *checks, may_quote="combination:repeat_prompt" in ids)
+    return in_words(prompt, *checks, may_repeat=any(each.id.startswith(_REPEATING) for each in wanted))
 
 
 def _structured(prompt: Prompt, notation: str, fields: Row) -> Verifier:
