@@ -1,0 +1,1 @@
+"""What boltvoice takes and gives on an NVIDIA card. Nothing else may be using the card."""
