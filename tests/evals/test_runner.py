@@ -65,7 +65,7 @@ async def test_only_errors_and_changed_cases_are_played_again(play, chat_server)
     first = await play()
     assert "Not today" in first.records[0].error and not first.records[0].outcomes
     second = await play([*CASES[:2], case("c", question="c, reworded")])
-    assert asked(chat_server)[3:] == ["a", "c, reworded"]
+    assert asked(chat_server)[3:] == ["c, reworded", "a"]
     assert all(record.passed for record in second.records)
 
 
@@ -99,6 +99,10 @@ async def test_a_server_that_keeps_failing_is_left_alone_and_nothing_is_dropped(
     records = (await play([case(str(at)) for at in range(20)])).records
     assert (len(chat_server.requests), sum(record.error is not None for record in records)) == (8, 20)
     assert records[-1].error.startswith("Not tried")
+
+    chat_server.answers.clear()
+    await play([case(str(at)) for at in range(20)])
+    assert asked(chat_server)[8:] == [str(at) for at in (*range(8, 20), *range(8))]
 
 
 async def test_trials_at_once_come_back_in_order(play):

@@ -161,10 +161,10 @@ def _run(
             again = "the same command" if resume else "it again without --no-resume"
             show_aside(f"Stopped. The trials that ended are stored: run {again} to go on.")
             return _INTERRUPTED
-        if json:
-            show_json(as_json(report) | {"report": str(folder.page.absolute())})
-        else:
-            show_tables(report)
         folder.write(report)
+    if json:
+        show_json(as_json(report) | {"report": str(folder.page.absolute())})
+    else:
+        show_tables(report)
     show_ending(report, folder, least)
     return _MISSED if report.below(least or 0) else 1 if report.errors else 0

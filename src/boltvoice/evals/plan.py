@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,8 @@ from boltvoice.errors import InputError
 from boltvoice.evals.suite import Case, Sources, Suite
 from boltvoice.evals.suites import data_for
 from boltvoice.evals.trial import Mode
+
+logger = logging.getLogger(__name__)
 
 Switch = Literal["off", "on", "both"]
 
@@ -85,6 +88,8 @@ class Job:
 
 def draw_samples(suites: Sequence[Suite], settings: Settings) -> list[Sample]:
     """Read every suite's cases, so that bad data is refused before a model is loaded."""
+    if settings.sources.agent and all(suite.group != "scenarios" for suite in suites):
+        logger.warning("--agent is only for scenarios. These suites have their own prompts and tools.")
     samples = []
     for suite in suites:
         cases = suite.cases(replace(settings.sources, data=data_for(suite, settings.sources.data, suites)))
@@ -114,9 +119,8 @@ def sample(cases: Sequence[Case], limit: int | None, seed: int) -> tuple[Case, .
 
 
 def modes(suite: Suite, settings: Settings, *, can_think: bool) -> list[Mode]:
-    agent, written = settings.sources.agent, suite.group in _WRITTEN_GROUPS
-    usual = Mode(False, not written)
-    if agent and not written:
+    agent, usual = settings.sources.agent, Mode(False, suite.group not in _WRITTEN_GROUPS)
+    if agent and suite.group == "scenarios":
         usual = Mode(agent.thinking is True, agent.conversational)
     thinking = _POSITIONS[settings.thinking] if settings.thinking else (usual.thinking,)
     conversational = (

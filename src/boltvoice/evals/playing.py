@@ -28,17 +28,13 @@ async def play_all(
     *,
     at_once: int,
     ended: Callable[[Record], None],
-) -> None:
-    """Once an engine has failed trial after trial, the rest are counted as errors without being tried."""
+) -> list[Record]:
+    """Stops once the engine has failed trial after trial, and returns an error for each one not tried."""
     waiting = iter(jobs)
     failures: list[BoltvoiceError] = []
 
     async def work() -> None:
-        for job in waiting:
-            if len(failures) >= _FAILURES_IN_A_ROW:
-                why = f"Not tried, after {_FAILURES_IN_A_ROW} failures in a row. {failures[-1]}"
-                ended(replace(_blank(job, model), error=why))
-                continue
+        while len(failures) < _FAILURES_IN_A_ROW and (job := next(waiting, None)):
             trial = Trial(
                 engine,
                 job.mode,
@@ -58,6 +54,8 @@ async def play_all(
         for worker in workers:
             worker.cancel()
         await asyncio.wait(workers)
+    why = f"Not tried, after {_FAILURES_IN_A_ROW} failures in a row."
+    return [replace(_blank(job, model), error=why) for job in waiting]
 
 
 async def play(job: Job, model: str, trial: Trial) -> Record:

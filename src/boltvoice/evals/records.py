@@ -87,6 +87,9 @@ class Store:
         record = self._latest.get(key)
         return record if record and record.error is None else None
 
+    def has_failed(self, key: str) -> bool:
+        return key in self._latest and self.find(key) is None
+
     def add(self, record: Record) -> None:
         if not self._ready and self._path.exists():
             self._make_ready()

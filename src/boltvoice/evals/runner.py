@@ -88,9 +88,10 @@ async def run(evaluation: Evaluation, store: Store, watcher: Watcher, *, dry: bo
                 await loaded.aclose()
                 engine = await loaded.enter_async_context(engine_of(entrant.candidate, loading))
                 await _warm(entrant.candidate, engine)
-            await play_all(
+            untried = await play_all(
                 entrant.pending, entrant.name, engine, judge, settings, at_once=loading.slots, ended=ended
             )
+            records |= {(record.model, record.key): record for record in untried}
 
     found = [
         replace(record, model=entrant.name)
@@ -108,6 +109,8 @@ async def _survey(
     identity = identity_of(candidate, engine), judge, evaluation.loading.context
     planned = jobs(evaluation.samples, evaluation.settings, can_think=engine.can_think, identity=identity)
     pending = [job for job in planned if store.find(job.key) is None]
+    # Cases that a server always refuses would otherwise end each retry before the others were reached.
+    pending.sort(key=lambda job: store.has_failed(job.key))
     speed = await _warm(candidate, engine) if pending else None
     return _Entrant(candidate, engine.name, engine.can_think, engine.metered, speed, planned, pending)
 
