@@ -25,6 +25,8 @@ from boltvoice.training.calibration.texts import prompts_for, replies
 from boltvoice.training.rollouts import Rollout
 
 RESAMPLES = 10_000
+# Only replies are scored, so a long held-out prompt is time spent on nothing.
+SHORT_PROMPT = 100
 
 
 def main():
@@ -32,7 +34,7 @@ def main():
     parser.add_argument("model", choices=["small", "tiny"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--tokens", type=int, default=2500)
-    parser.add_argument("--compare-tokens", type=int, default=1500)
+    parser.add_argument("--held-out", type=int, default=14, help="replies to compare on")
     arguments = parser.parse_args()
     prepare_terminal()
     source, plain = folder_source(checkpoint_folder(arguments.model)), resolve(arguments.model).path
@@ -41,9 +43,9 @@ def main():
     def stage(name, make):
         return build_once(arguments.folder / name, make)
 
-    def rollouts(split, tokens):
+    def rollouts(split, prompts):
         def collect(path):
-            done = replies(plain, prompts_for(source, None, split, tokens, seed=0), seed=0)
+            done = replies(plain, prompts, seed=0)
             path.write_text(json.dumps([(each.prompt, each.reply) for each in done]), encoding="ascii")
 
         pairs = json.loads(stage(f"{split}.json", collect).read_bytes())
@@ -54,10 +56,10 @@ def main():
         weights = importance(read_imatrix(matrix), header.tensors, str(matrix))
         write_model(source, path, header.metadata, header.tensors, weights, action="Quantizing")
 
-    calibration, held_out = (
-        rollouts("train", arguments.tokens),
-        rollouts("held_out", arguments.compare_tokens),
-    )
+    seen = prompts_for(source, None, "train", arguments.tokens, seed=0)
+    unseen = prompts_for(source, None, "held_out", 1000 * arguments.held_out, seed=0, unlike=seen)
+    calibration = rollouts("train", seen)
+    held_out = rollouts("held_out", [ids for ids in unseen if len(ids) <= SHORT_PROMPT][: arguments.held_out])
     whole = stage("source.gguf", lambda path: write_unquantized(source, path))
     matrix = stage("imatrix.gguf", lambda path: write_imatrix(path, meter.importance(whole, calibration)))
     builds = {"uncalibrated": plain, "calibrated": stage("calibrated.gguf", quantize)}
