@@ -199,7 +199,7 @@ def scenario_files():
     def read(text):
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder) / "inn.yaml").write_text(
-                f"agent: npc\nscenarios:\n{text}", encoding="utf-8"
+                f"version: 1\nagent: npc\nscenarios:\n{text}", encoding="utf-8"
             )
             return read_scenarios(path)
 

@@ -58,7 +58,7 @@ def _decode(file: BinaryIO, name: str, limit: float) -> Audio:
                 rate = rate or frame.sample_rate
                 # Interleaved, because PyAV cannot hand over more than eight planes.
                 (floats,) = av.AudioResampler(format="flt").resample(frame)
-                mono = _mixed(floats.to_ndarray().reshape(floats.samples, -1))
+                mono = _mixed(np.asarray(floats.to_ndarray(), np.float32).reshape(floats.samples, -1))
                 blocks.append(Audio(mono, frame.sample_rate).resampled(rate).samples)
                 length += len(blocks[-1])
                 if length > limit * rate:
