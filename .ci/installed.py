@@ -66,7 +66,7 @@ def server_gives_its_page_and_answers():
 
 def bundled_scenario_is_played():
     [result] = json.loads(run("eval", "scenarios", "--limit", "1", "--json", *MODEL).stdout)["results"]
-    assert result["n"] == 1
+    assert result["n"] > 0  # One for each turn.
 
 
 def check(*steps):
