@@ -93,19 +93,24 @@ def valid_calls(dialect, output, tools):
     return calls
 
 
+def seeds(engine, count):
+    """Half as many for `tiny`: a grammar costs many times more in its real vocabulary than in the twin's."""
+    return range(count if engine.dialect is BOLT else count // 2)
+
+
 def key_order(text):
     return [
         word for word in text.translate(str.maketrans('"{,:', "    ")).split() if word in Order.model_fields
     ]
 
 
-@pytest.mark.parametrize("seed", range(4))
-async def test_a_required_call_is_valid_and_in_rendered_order(engine, seed):
-    dialect, tools = engine.dialect, FUZZED if seed % 2 else (ORDER,)
-    grammar = dialect.grammar(Constraint(tools, "required", parallel=False), engine.tokenizer.token_id)
-    output = await sample(engine, grammar, seed)
-    (call,) = valid_calls(dialect, output, tools)
-    assert key_order(spell(dialect.render(answered(call, tools=())).segments)) == key_order(output)
+async def test_a_required_call_is_valid_and_in_rendered_order(engine):
+    for seed in seeds(engine, 4):
+        dialect, tools = engine.dialect, FUZZED if seed % 2 else (ORDER,)
+        grammar = dialect.grammar(Constraint(tools, "required", parallel=False), engine.tokenizer.token_id)
+        output = await sample(engine, grammar, seed)
+        (call,) = valid_calls(dialect, output, tools)
+        assert key_order(spell(dialect.render(answered(call, tools=())).segments)) == key_order(output)
 
 
 async def test_a_lazy_grammar_sleeps_through_words_and_wakes_for_a_call(engine):
@@ -137,11 +142,11 @@ async def test_parallel_calls_are_valid(engine):
     assert output.count("ring_bell") > 1
 
 
-@pytest.mark.parametrize("seed", range(2))
-async def test_a_json_reply_fits_its_schema(engine, seed):
+async def test_a_json_reply_fits_its_schema(engine):
     grammar = engine.dialect.grammar(Constraint(schema=Order.model_json_schema()), engine.tokenizer.token_id)
-    reply = reading_to_wire(read(engine.dialect, [await sample(engine, grammar, seed)]))["content"]
-    assert Order.model_validate(json.loads(reply))
+    for seed in seeds(engine, 2):
+        reply = reading_to_wire(read(engine.dialect, [await sample(engine, grammar, seed)]))["content"]
+        assert Order.model_validate(json.loads(reply))
 
 
 async def test_no_call_gets_through_none(engine):
@@ -179,13 +184,14 @@ async def test_a_thought_may_come_before_a_required_call(engine, in_thought):
     assert "".join(output.split()) == f"{opening}<channel|><|tool_call>call:ring_bell{{}}<tool_call|>"
 
 
-@pytest.mark.parametrize("seed", range(2))
-async def test_shortcuts_lead_to_a_valid_call(engine, seed):
+async def test_shortcuts_lead_to_a_valid_call(engine):
     request = Request(replace(GO, tools=FUZZED), calls="required", parallel=False, keep_prefix=False)
-    request = replace(request, temperature=5, top_k=40, seed=seed, max_tokens=400)
-    (call,) = calls_in([event async for event in engine.generate(request)])
-    assert not call.repaired
-    jsonschema.validate(call.arguments, next(tool.parameters for tool in FUZZED if tool.name == call.name))
+    schemas = {tool.name: tool.parameters for tool in FUZZED}
+    for seed in seeds(engine, 2):
+        wild = replace(request, temperature=5, top_k=40, seed=seed, max_tokens=400)
+        (call,) = calls_in([event async for event in engine.generate(wild)])
+        assert not call.repaired
+        jsonschema.validate(call.arguments, schemas[call.name])
 
 
 DIMMER = spec("dimmer", ["room"], room={"type": "string"})

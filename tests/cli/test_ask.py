@@ -3,7 +3,6 @@ import json
 import numpy as np
 import pytest
 
-from boltvoice.models.catalog import resolve
 from boltvoice.models.tokenizer import Tokenizer
 from boltvoice.speech.audio import Audio
 from boltvoice.speech.audio_files import read_audio, write_wav
@@ -46,17 +45,14 @@ def test_prompt_longer_than_the_context_is_refused(quick_twin):
     assert_refused(boltvoice("ask", "--text", "Hi", "--model", quick_twin, "--context", 128), 2, "--context")
 
 
-def test_after_a_restart_little_more_than_the_message_is_read(empty_home, monkeypatch):
-    with monkeypatch.context() as shared_home:
-        shared_home.delenv("BOLTVOICE_HOME")
-        tiny = resolve("tiny").path
+def test_after_a_restart_little_more_than_the_message_is_read(empty_home, quick_twin):
     question = "Do you repair tablets as well?"
-    options = ("--model", tiny, "--max-tokens", 4, "--json")
+    options = ("--model", quick_twin, "--max-tokens", 4, "--json")
     cold = json.loads(boltvoice("ask", "--text", "Hello", *options).stdout)
     warm = json.loads(boltvoice("ask", "--text", question, *options).stdout)
     assert list(warm) == ["model", "transcript", "reply", "tool_calls", "timings_ms", "tokens"]
     assert cold["tokens"]["cached"] == 0 and warm["tokens"]["cached"] > 200
-    assert warm["tokens"]["read"] <= len(Tokenizer.from_gguf(tiny).encode([question])) + 16
+    assert warm["tokens"]["read"] <= len(Tokenizer.from_gguf(quick_twin).encode([question])) + 16
 
 
 @pytest.mark.slow
