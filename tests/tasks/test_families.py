@@ -104,6 +104,7 @@ def test_a_pending_call_may_not_be_called_done():
     task = first("tool_calling", "pending")
     assert '"status":"pending"' in task.prompt.messages[-1].content
     assert passes(task, "One moment, I'm working on it.")
+    assert passes(task, "I'm working on it and will let you know when it's done.")
     assert not passes(task, "One moment. It has been booked.")
 
 
@@ -114,7 +115,18 @@ def test_an_update_is_written_as_a_conversation_writes_it_and_must_be_passed_on(
     assert passes(good, f"Good news, your number is {re.search(r'[0-9]+', update['result'])[0]}.")
     assert not passes(good, "Good news, it worked.")
     assert passes(bad, "I'm afraid that didn't work.")
-    assert not passes(bad, "Sorry for the wait, it is all set.")
+    assert passes(bad, "Sorry, it could not be completed.")
+    assert not passes(bad, "Sorry for the wait, it worked.")
+
+
+def test_an_apology_does_not_excuse_a_made_up_answer():
+    task = first("tool_calling", "unsupported")
+    assert passes(task, "I don't have a way to look that up.")
+    assert not passes(task, "Sorry, it's 21 degrees and sunny.")
+
+
+def test_listing_every_number_does_not_tell_a_result():
+    assert not passes(first("tool_calling", "result"), f"It is {','.join(map(str, range(100)))}.")
 
 
 def test_a_rule_is_met_only_by_an_answer_on_the_topic():

@@ -77,6 +77,14 @@ def test_structured_output_has_every_property_and_no_other(task_of, notation, go
     assert task.verify(Reply(good)).passed and not task.verify(Reply(bad)).passed
 
 
+@pytest.mark.parametrize(
+    "text", ["a: !!bool x", 'a: !!int ""', "a: !!timestamp x", "a: .nan", "1: 2", "a: " + "[" * 400]
+)
+def test_a_strange_reply_only_fails(task_of, text):
+    schema = {"properties": {"a": {"type": "number", "multipleOf": 0.5}}, "patternProperties": {"x": {}}}
+    assert not task_of(schema_str=json.dumps(schema), schema_type="yaml").verify(Reply(text)).passed
+
+
 def test_structured_output_may_be_asked_for_as_a_call(task_of):
     task = task_of(schema_str=json.dumps(PET), response_mode="tool_call", tool_name="save")
     assert task.verify(Reply(calls=(ToolCall("1", "save", {"name": "Rex", "age": 3}),))).passed
@@ -113,7 +121,7 @@ def test_a_row_with_only_a_prompt_is_for_the_judge(task_of):
         ({"schema_str": '{"type": 7}'}, "not a JSON Schema"),
         ({"verifier": {"type": "regex", "verify_regex": ["("]}}, "no regular expression"),
         ({"instruction_id_list": ["made:up"], "kwargs": [{}]}, "no IFEval instruction"),
-        ({"agent_ref": {"name": "math_agent"}, "expected_answer": "4"}, "a verifier that boltvoice does not"),
+        ({"expected_answer": "4"}, "a verifier that boltvoice does not"),
     ],
 )
 def test_a_bad_row_is_named_by_its_line(task_of, fields, words):

@@ -30,14 +30,14 @@ def gain_interval(
 ) -> Interval:
     """The interval for the mean of `after - before`, whose items are the same cases in the same order.
 
-    It is a seeded bootstrap of the pairs, with half a win and half a loss added so that a few cases that all
+    It is a seeded bootstrap of the pairs, with one win and one loss added so that a few cases that all
     agree do not pass for certainty. `weights` are as for `score_interval`.
     """
     sizes = [1.0] * len(before) if weights is None else list(weights)
     usual = float(np.mean(sizes)) if sizes else 1.0
     pairs = [(b - a, size) for a, b, size in zip(before, after, sizes, strict=True)]
     kinds, index = np.unique([*pairs, (1.0, usual), (-1.0, usual)], axis=0, return_inverse=True)
-    counts = np.bincount(index, [*[1.0] * len(pairs), 0.5, 0.5])
+    counts = np.bincount(index)
     shares = np.random.default_rng(0).dirichlet(counts, _RESAMPLES) * kinds[:, 1]
     low, high = np.quantile(shares @ kinds[:, 0] / shares.sum(axis=1), [0.025, 0.975])
     return float(low), float(high)

@@ -1,6 +1,7 @@
 """Turns that follow a call: telling its result, waiting for it, and passing on a late update."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -10,19 +11,26 @@ from boltvoice.tasks.task import Verifier
 from boltvoice.tasks.wording import Draw
 
 BRIEF = at_most(40)
+# "Sorry" by itself is none: "Sorry for the wait, it worked."
 BAD_NEWS = (
-    r"\b(sorry|afraid|unfortunately|unable|cannot|(can|could|did|do|was)(n?'t| not)|fail(ed|ure)|"
-    r"not (able|possible|available|something))\b"
+    r"\b(unable|cannot|(can|could|did|was)(n?'t| not)|(do|does)(n't| not) (have|know|offer)|fail(ed|ure)|"
+    r"not (able|possible|available|something|successful)|unavailable|unsuccessful|afraid not)\b"
 )
 UNDER_WAY = (
     r"\b(working on|in progress|under ?way|pending|processing|a moment|one moment|hold on|"
     r"let you know|shortly|i'm on it|(have|'ve) started)\b"
 )
 _DONE = r"\b(done|completed?|confirmed|finished|successful(ly)?|all set|(has|have) been|it is \d+)\b"
+_DENIED_OR_TO_COME = re.compile(
+    r"(\bnot|n['’]t|\b(unable|when|once|until|as soon as))\b[^.,;!?]*", re.IGNORECASE
+)
 
-NO_BAD_NEWS = avoids(BAD_NEWS, "It should not refuse or apologise.")
+NO_BAD_NEWS = avoids(rf"{BAD_NEWS}|\bsorry\b", "It should not refuse or apologise.")
 NOT_WAITING = avoids(UNDER_WAY, "It should not say that work is under way.")
-NOT_DONE = avoids(_DONE, "It should not claim that the work is done.")
+NOT_DONE = Check(
+    "It should not claim that the work is done.",
+    lambda text: not re.search(_DONE, _DENIED_OR_TO_COME.sub("", text), re.IGNORECASE),
+)
 SPEAKABLE = avoids(r"[{}<>_]", "It should not read out markup.")
 
 

@@ -69,7 +69,7 @@ def avoids(pattern: str, complaint: str) -> Check:
 
 
 def at_most(count: int) -> Check:
-    return Check(f"It should be at most {count} words.", lambda text: min(1, count / len(text.split())))
+    return Check(f"It should be at most {count} words.", lambda text: min(1, count / len(words(text))))
 
 
 def at_least(count: int) -> Check:

@@ -9,13 +9,12 @@ from typing import Any
 from xml.etree import ElementTree
 
 import jsonschema
-import referencing.exceptions
+import referencing
 import yaml
 
 from boltvoice.chat.messages import Schema
 
 _FENCED = re.compile(r"```\w*\n(.*?)\s*```", re.DOTALL)
-_UNREADABLE = (ValueError, RecursionError, yaml.YAMLError, ElementTree.ParseError, csv.Error)
 
 
 def read(text: str, notation: str, schema: Schema) -> Any:
@@ -26,7 +25,7 @@ def read(text: str, notation: str, schema: Schema) -> Any:
     fenced = _FENCED.fullmatch(text.strip())
     try:
         return READERS[notation](fenced[1] if fenced else text.strip(), schema)
-    except _UNREADABLE:
+    except Exception:  # On a tag such as `!!bool x`, PyYAML raises whatever it happens to meet.
         return None
 
 
@@ -35,7 +34,9 @@ def fits(data: object, schema: Schema) -> bool:
     validator = jsonschema.Draft202012Validator(closed(schema), registry=referencing.Registry())
     try:
         return data is not None and validator.is_valid(data)  # type: ignore[arg-type]
-    except (referencing.exceptions.Unresolvable, RecursionError):
+    except (
+        Exception
+    ):  # YAML has values that JSON Schema was not made for, such as NaN and keys that are numbers.
         return False
 
 

@@ -21,6 +21,7 @@ from boltvoice.textfiles import read_jsonl
 
 Row = Mapping[str, Any]
 
+_BARE = {"responses_create_params", "id", "uuid", "dataset", "metadata"}
 _REPEATING = ("combination:repeat_prompt", "copy:", "new:copy")
 
 
@@ -54,7 +55,7 @@ def _task(name: str, row: Row) -> Task:
         return Task(
             name, "formatting", str(verifier.get("type")), prompt, in_words(prompt, _formatted(verifier))
         )
-    if "principle" in fields or "genrm" in str(fields.get("agent_ref", "genrm")).lower():
+    if "principle" in fields or "genrm" in str(fields.get("agent_ref")).lower() or fields.keys() <= _BARE:
         principle = optional(fields, "principle", "") or USUAL_PRINCIPLE
         return Task(name, smalltalk.FAMILY, "chat", prompt, in_words(prompt), principle)
     raise InputError(
