@@ -34,6 +34,7 @@ if TYPE_CHECKING:
         InputError,
         ModelUnavailableError,
     )
+    from boltvoice.voice.talking import talk
 
 __all__ = [
     "Agent",
@@ -61,6 +62,7 @@ __all__ = [
     "escalation_tool",
     "load",
     "mcp_tools",
+    "talk",
     "tool",
 ]
 
@@ -76,6 +78,7 @@ _HOMES = (
     "agent.commands",
     "agent.escalation",
     "agent.mcp",
+    "voice.talking",
 )
 
 

@@ -9,8 +9,9 @@ import types
 import numpy as np
 import pytest
 
+import boltvoice
 from boltvoice import BoltvoiceError, InputError
-from boltvoice.voice import devices
+from boltvoice.voice import devices, talking
 from boltvoice.voice.events import ReplyPlayed
 from boltvoice.voice.session import VoiceSession
 from tests.agent.counter import COUNTER
@@ -95,6 +96,18 @@ async def test_conversation_survives_an_unplugged_microphone(card, scripted_mode
         running.cancel()
         await asyncio.wait([running])
     assert card.opened >= 2 and card.loudest > 0.1
+
+
+async def test_program_talks_until_it_closes_the_conversation(card, scripted_model, speech, monkeypatch):
+    monkeypatch.setattr(talking, "load_speech", lambda **_: speech)
+    conversation = scripted_model.conversation(COUNTER)
+    running = asyncio.create_task(boltvoice.talk(conversation, microphone="USB"))
+    conversation.notify("The exit is near.")  # Before there is a voice to say it.
+    while card.loudest < 0.1:
+        assert not running.done(), running.exception()
+        await asyncio.sleep(0.02)
+    await conversation.aclose()
+    assert await running is None
 
 
 def test_no_device_points_to_the_browser(card):

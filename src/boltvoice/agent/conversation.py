@@ -186,10 +186,25 @@ class Conversation:
         self._visit.history.seed(messages)
 
     @property
+    def state(self) -> Mapping[str, Any]:
+        """Not public. The application's facts, without those that tools set."""
+        return self._state
+
+    @property
+    def untold_notices(self) -> tuple[str, ...]:
+        """Not public."""
+        return tuple(self._visit.notices)
+
+    @property
     def idle(self) -> bool:
         """Not public. Whether `settled` would return at once."""
         working = any(not task.held for task in self._all_unfinished())
         return self._events.closed or not (self._answering or self._cues or self._visit.has_news or working)
+
+    @property
+    def has_news(self) -> bool:
+        """Not public. Whether the agent will speak first at the next pause."""
+        return self._visit.has_news
 
     def prepare(self, text: str, *, complete: bool) -> Draft | None:
         """Not public. Work ahead on words that may turn out to be the user's message. No history changes.

@@ -19,6 +19,12 @@ if TYPE_CHECKING:
 
     from boltvoice import Conversation, Event
 
+_HELP = """\
+/state NAME=VALUE  sets a fact, as an application would; NAME= removes it, and /state alone shows them
+/notice TEXT       tells the agent that something happened, and it speaks first
+/reset             starts afresh
+/quit              ends"""
+
 
 @with_option_groups
 def chat(
@@ -28,7 +34,7 @@ def chat(
     *,
     model_options: ModelOptions,
 ) -> None:
-    """Type to an agent, or pipe it a message a line. /reset starts afresh, and /quit ends."""
+    """Type to an agent, or pipe it a message a line. /help lists the commands, such as /state and /quit."""
     import asyncio
 
     from boltvoice.agent.loader import load_agent
@@ -40,7 +46,11 @@ def chat(
             conversation = model.conversation(definition, name=name)
             await conversation.warm()
             if sys.stdin.isatty():
-                typer.secho(f"{definition.name} on {model.name}. /quit ends.", err=True, dim=True)
+                typer.secho(
+                    f"{definition.name} on {model.name}. /help lists the commands, and /quit ends.",
+                    err=True,
+                    dim=True,
+                )
             showing = asyncio.create_task(_show(conversation.events(), verbose))
             await _type_into(conversation)
         return await showing
@@ -53,13 +63,20 @@ async def _type_into(conversation: "Conversation") -> None:
     import asyncio
 
     from boltvoice.cli.keyboard import typed_lines
+    from boltvoice.cli.transcript import show_aside
 
     _prompt()
     async for line in typed_lines():
         if line == "/quit":
             return
+        command, _, rest = line.partition(" ")
         if line == "/reset":
             conversation.reset()
+        elif command == "/notice" and rest:
+            await _announce(conversation, rest)
+        elif command in ("/state", "/notice", "/help"):
+            show_aside(_change_state(conversation, rest) if command == "/state" else _HELP)
+            _prompt()
         elif line:
             await asyncio.gather(
                 conversation.send(line), return_exceptions=True
@@ -67,6 +84,29 @@ async def _type_into(conversation: "Conversation") -> None:
         else:
             _prompt()
     await conversation.settled()
+
+
+def _change_state(conversation: "Conversation", assignment: str) -> str:
+    """Returns what to show."""
+    from boltvoice.agent.conventions import compact
+
+    name, equals, value = (part.strip() for part in assignment.partition("="))
+    if name and equals:
+        conversation.set_state({name: value or None})
+    elif assignment:
+        return _HELP
+    return f"state  {compact(conversation.state)}"
+
+
+async def _announce(conversation: "Conversation", notice: str) -> None:
+    """Waits for the agent to speak of it, since a piped line that follows would be answered first."""
+    from boltvoice import TurnFinished
+
+    events = conversation.events()
+    conversation.notify(notice)
+    async for event in events:
+        if isinstance(event, TurnFinished) and not conversation.untold_notices:
+            return
 
 
 async def _show(events: "AsyncIterator[Event]", verbose: bool) -> int:

@@ -42,16 +42,14 @@ def talk(
 ) -> None:
     """Talk with an agent. Ctrl-C ends."""
     import asyncio
-    import math
 
     from boltvoice.agent.loader import load_agent
     from boltvoice.cli.live import show_live
     from boltvoice.cli.transcript import show_aside
-    from boltvoice.speech.audio_files import read_audio
     from boltvoice.voice import devices
-    from boltvoice.voice.exchange import require_speech
-    from boltvoice.voice.recording import at_speaking_level, open_tape, play_recording
+    from boltvoice.voice.recording import open_tape
     from boltvoice.voice.session import VoiceSession
+    from boltvoice.voice.talking import carry_sound, sound_source
 
     if list_devices:
         typer.echo(devices.list_devices())
@@ -60,11 +58,7 @@ def talk(
         raise InputError("--push-to-talk needs a microphone. Leave it out with --audio.")
     check_writable(out, source=audio)
     definition = speech_options.applied_to(load_agent(agent))
-    source = (
-        at_speaking_level(require_speech(read_audio(audio, max_seconds=math.inf)))
-        if audio
-        else devices.check_devices(devices.Devices(microphone, speaker))
-    )
+    source = sound_source(audio, microphone, speaker)
 
     async def run() -> int:
         async with (
@@ -82,10 +76,7 @@ def talk(
                 stack.callback(asyncio.create_task(_use_enter_as_button(session)).cancel)
             how = " Press Enter to talk, and again when you have." if push_to_talk else ""
             show_aside(f"ready  {definition.name} on {model.name}.{how}")
-            if isinstance(source, devices.Devices):
-                await devices.use_sound_card(session, source, tape, cancel_echo=echo_cancellation)
-            else:
-                await play_recording(session, source, tape)
+            await carry_sound(session, source, tape, cancel_echo=echo_cancellation)
         return await showing
 
     with contextlib.suppress(KeyboardInterrupt):

@@ -145,6 +145,21 @@ async def test_extra_events_show_a_held_call_and_approve_it(connect, scripted):
     assert '"result":"paid"' in history(scripted.requests[-1])[-1][1]
 
 
+async def test_client_sets_the_state_and_gives_a_notice(connect, scripted):
+    caller = await connect(**TEXT)
+    scripted.say("Take the exit.")
+    await caller.send("boltvoice.state", state={"speed": 88})
+    await caller.send("boltvoice.state", state={"map": "x" * 32_000})
+    refusal = await caller.next("error")
+    await caller.send("boltvoice.notice", text="The exit is near.")
+    [announcement] = (await caller.response())["output"]
+    told = scripted.requests[-1].prompt.messages[-1].content
+
+    assert "the limit is 32,000" in refusal["error"]["message"]
+    assert told.startswith("CURRENT STATE\nspeed: 88\n") and told.endswith("The exit is near.")
+    assert announcement["content"][0]["text"] == "Take the exit."
+
+
 async def test_reset_deletes_every_item(connect, scripted):
     caller = await connect(**TEXT, **EXTRAS)
     await caller.ask("I am Ada.")

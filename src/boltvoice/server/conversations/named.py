@@ -3,17 +3,15 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
-from typing import Any
 
-from boltvoice.agent.conventions import compact, plain_data
 from boltvoice.agent.definition import Agent
 from boltvoice.agent.events import Event, TurnFinished
 from boltvoice.agent.model import Model
 from boltvoice.agent.tools import Tool
 from boltvoice.chat.wire import tools_from_wire
-from boltvoice.errors import InputError
+from boltvoice.server import briefing
 from boltvoice.server.admission import Admission
 from boltvoice.server.bodies import check_length
 from boltvoice.server.conversations import shapes
@@ -30,12 +28,10 @@ class Named:
     def __init__(self, model: Model, agent: Agent, tools: list[shapes.ClientTool]) -> None:
         self.agent = agent
         self.tools = tools
-        self.state: dict[str, Any] = plain_data(dict(agent.state))
         self.calls: dict[str, shapes.UnfinishedCall] = {}
         self.journal = Journal(_JOURNAL_BYTES)
         self.conversation = model.conversation(_equipped(agent, tools, model.engine.context))
         self._unanswered = 0
-        self._untold_bytes = 0
         self._recording = asyncio.create_task(self._record(self.conversation.events()))
 
     def send(self, text: str, queue: Admission) -> asyncio.Future[TurnFinished]:
@@ -54,19 +50,6 @@ class Named:
         self._unanswered += 1
         finished.add_done_callback(answered)
         return finished
-
-    def set_state(self, facts: Mapping[str, Any]) -> None:
-        state = {key: value for key, value in (self.state | dict(facts)).items() if value is not None}
-        _check_state(state)
-        self.conversation.set_state(facts)
-        self.state = state
-
-    def notify(self, text: str) -> None:
-        size = _check_size("notice", text)
-        if self._untold_bytes + size > limits().tool_result_bytes:
-            raise try_later(429, "conversation_busy", "Earlier notices are still untold. Wait for a pause.")
-        self.conversation.notify(text)
-        self._untold_bytes += size
 
     async def aclose(self) -> None:
         await self.conversation.aclose()
@@ -89,8 +72,6 @@ class Named:
                 self.calls[call.id] = shapes.UnfinishedCall(call=call, status="running")
             case shapes.ToolResult(call=call, status=status) if status not in ("pending", "held"):
                 self.calls.pop(call.id, None)
-            case shapes.TurnStarted(cause="notice") | shapes.Mark():
-                self._untold_bytes = 0
 
 
 class Directory:
@@ -110,7 +91,7 @@ class Directory:
 
     async def ensure(self, name: str, model: Model, agent: Agent, opening: shapes.Opening) -> bool:
         """Begin the conversation unless it exists, and set its state. Returns whether it is new."""
-        _check_state(dict(agent.state) | opening.state)
+        briefing.check_state(dict(agent.state) | opening.state)
         while name not in self.open and len(self.open) >= self._most:
             await self.end(self._abandoned())
         if is_new := name not in self.open:
@@ -120,7 +101,7 @@ class Directory:
             raise Refusal(
                 409, "conversation_exists", f"{name!r} has another agent or other tools. DELETE it first."
             )
-        named.set_state(opening.state)
+        briefing.set_state(named.conversation, opening.state)
         return is_new
 
     async def end(self, name: str) -> None:
@@ -148,14 +129,3 @@ def _equipped(agent: Agent, tools: list[shapes.ClientTool], context: int) -> Age
     check_length(len(str(described)), context)
     tools_from_wire([{"function": tool} for tool in described])
     return replace(agent, tools=[*agent.tools, *(Tool(**tool) for tool in described)])
-
-
-def _check_size(what: str, text: str) -> int:
-    size, most = len(text.encode()), limits().tool_result_bytes
-    if size > most:
-        raise InputError(f"The {what} takes {size:,} bytes, and the limit is {most:,}. Shorten it.")
-    return size
-
-
-def _check_state(state: Mapping[str, object]) -> None:
-    _check_size("state", compact(plain_data(state)))

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Depends, Header, Path, Query, Request
 from starlette.responses import JSONResponse, Response
 
 from boltvoice.chat.wire import message_to_wire
+from boltvoice.server import briefing
 from boltvoice.server.bodies import JsonRoute, admit_message
 from boltvoice.server.conversations import shapes
 from boltvoice.server.conversations.named import Named
@@ -58,7 +59,7 @@ async def open_conversation(
 async def get_conversation(name: Name, named: Found, service: Served) -> shapes.Details:
     return shapes.Details(
         **_summary(service, name).model_dump(),
-        state=named.state,
+        state=dict(named.conversation.state),
         calls=list(named.calls.values()),
         messages=[message_to_wire(message) for message in named.conversation.messages],
     )
@@ -107,14 +108,14 @@ async def send_message(
 @router.patch("/{name}/state", status_code=204)
 async def set_state(facts: dict[str, Any], named: Found) -> None:
     """Set facts, which the agent learns before it next speaks. Null removes one."""
-    named.set_state(facts)
+    briefing.set_state(named.conversation, facts)
 
 
 @router.post("/{name}/notices", status_code=204)
 async def send_notice(notice: shapes.Notice, named: Found, service: Served) -> None:
     """Something happened. The agent speaks about it at the next pause."""
     service.queue.check()
-    named.notify(notice.text)
+    briefing.notify(named.conversation, notice.text)
 
 
 @router.post("/{name}/interrupt", status_code=204)

@@ -110,6 +110,16 @@ class Approve(BaseModel):
     approved: bool
 
 
+class SetState(BaseModel):
+    type: Literal["boltvoice.state"]
+    state: dict[str, Any]
+
+
+class Notice(BaseModel):
+    type: Literal["boltvoice.notice"]
+    text: str
+
+
 class Reset(BaseModel):
     type: Literal["boltvoice.reset"]
 
@@ -126,6 +136,8 @@ Frame = (
     | CreateResponse
     | CancelResponse
     | Approve
+    | SetState
+    | Notice
     | Reset
 )
 _FRAME: TypeAdapter[Frame] = TypeAdapter(Annotated[Frame, Field(discriminator="type")])

@@ -10,6 +10,7 @@ from boltvoice.agent.definition import Agent
 from boltvoice.chat.messages import ToolCall, new_id
 from boltvoice.chat.wire import message_from_wire
 from boltvoice.errors import InputError
+from boltvoice.server import briefing
 from boltvoice.server.bodies import admit_message, check_length
 from boltvoice.server.realtime import frames
 from boltvoice.server.realtime.items import Item, Items
@@ -88,6 +89,10 @@ class Session:
                 await self._cancel(response.reply_id)
             case frames.Approve():
                 self._conversation.approve(frame.call_id, frame.approved)
+            case frames.SetState():
+                briefing.set_state(self._conversation, frame.state)
+            case frames.Notice():
+                briefing.notify(self._conversation, frame.text)
             case frames.Reset():
                 self._voice.clear()
                 self._conversation.reset()
