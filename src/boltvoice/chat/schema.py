@@ -110,8 +110,8 @@ def flat_parameters(parameters: Schema) -> dict[str, Any]:
 def flatten(schema: Schema) -> dict[str, Any]:
     """A finite tree in which every node has exactly one `type`.
 
-    A node may also have `description`, `enum`, `items`, `nullable`, `properties` and `required`. Of several
-    types the first is kept, no type becomes "string", and a recursive part is spelled out once.
+    A node may also have `description`, `enum`, `format`, `items`, `nullable`, `properties` and `required`. Of
+    several types the first is kept, no type becomes "string", and a recursive part is spelled out once.
     """
     return _flatten(schema, Resolver(schema), ())
 
@@ -125,6 +125,8 @@ def _flatten(schema: object, resolver: Resolver, ancestors: tuple[object, ...]) 
     flat: dict[str, Any] = {"type": kind}
     if description := values[0].get("description"):
         flat["description"] = description
+    if kind == "string" and "format" in alike[0]:
+        flat["format"] = alike[0]["format"]
     if len(values) < len(shapes):
         flat["nullable"] = True
     if all("enum" in shape for shape in alike):

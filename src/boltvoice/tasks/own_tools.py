@@ -5,8 +5,10 @@ none, and what to say afterwards. Scenarios teach how people really ask.
 """
 
 import re
+import uuid
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from datetime import datetime, timedelta
 from typing import Any
 
 from boltvoice.chat.messages import Message, Prompt, ToolCall
@@ -52,6 +54,12 @@ def _invented(flat: Mapping[str, Any], name: str, draw: Draw) -> Any:
             return draw.random.randint(1, 9)
         case "boolean":
             return draw.random.random() < 0.5
+        case "string" if flat.get("format") in ("date", "time", "date-time"):
+            moment = datetime(2030, 1, 1) + timedelta(minutes=15 * draw.random.randrange(100_000))
+            whole = moment.isoformat()
+            return {"date": whole[:10], "time": whole[11:], "date-time": whole}[flat["format"]]
+        case "string" if flat.get("format") == "uuid":
+            return str(uuid.UUID(int=draw.random.getrandbits(128), version=4))
         case "string":
             return draw.value(next((kind for key, kind in _VALUES.items() if re.search(key, name)), "thing"))
     return None

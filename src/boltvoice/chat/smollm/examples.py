@@ -15,6 +15,13 @@ from boltvoice.chat.schema import flat_parameters
 # One for each tool that gets an example. An example costs about 60 tokens of the prefix.
 _MADE_UP_NAMES = ("Acme", "Zeta", "Orin", "Vela", "Kato", "Brix", "Nuvo", "Tarn")
 _OTHER_VALUES: dict[str, object] = {"integer": 3, "number": 3, "boolean": True, "null": None}
+# The grammar allows nothing else in a string of such a format.
+_FORMATTED = {
+    "date": "1999-04-17",
+    "time": "04:17:00",
+    "date-time": "1999-04-17T04:17:00",
+    "uuid": "00000000-0000-4000-8000-000000000017",
+}
 _NAME_WORD = re.compile(r"[A-Z]?[^\W_A-Z]+|[A-Z]+(?![a-z])")
 
 
@@ -62,7 +69,7 @@ def _invented(flat: Mapping[str, Any], made_up: str, name: str) -> Any:
     if flat["type"] == "array":
         return [_invented(flat["items"], made_up, name)] if "items" in flat else []
     if flat["type"] == "string":
-        return f"{made_up} {name.replace('_', ' ')}"
+        return _FORMATTED.get(flat.get("format", ""), f"{made_up} {name.replace('_', ' ')}")
     return _OTHER_VALUES[flat["type"]]
 
 
