@@ -52,6 +52,15 @@ def test_faulty_file_is_explained(tmp_path, source, said):
         load_agent(str(tmp_path / "faulty.py"))
 
 
+def test_slip_in_the_name_is_corrected(tmp_path):
+    for name in ("hotel.py", "hotel.yaml"):
+        (tmp_path / name).touch()
+    with pytest.raises(InputError, match=r"Did you mean .*hotel\.py\?"):
+        load_agent(str(tmp_path / "hotel"))
+    with pytest.raises(InputError, match=r"boltvoice eval .*hotel\.yaml"):
+        load_agent(str(tmp_path / "hotel.yaml"))
+
+
 def test_unknown_name_lists_the_examples():
     with pytest.raises(InputError, match="shop"):
         load_agent("shoppe")

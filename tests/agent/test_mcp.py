@@ -13,7 +13,7 @@ HOME = [sys.executable, ROOT / "tests" / "fixtures" / "mcp_home.py"]
 
 @pytest.fixture(scope="module")
 def tools():
-    taken = mcp_tools(HOME, allow=["dim", "trip_fuse"])
+    taken = mcp_tools([sys.executable, HOME[1].name], cwd=HOME[1].parent, allow=["dim", "trip_fuse"])
     yield taken
     taken[0].link.close()
 
@@ -70,5 +70,11 @@ def test_allowing_a_tool_that_is_not_there_lists_those_that_are():
 
 
 def test_server_that_cannot_start_is_quoted():
-    with pytest.raises(BoltvoiceError, match="no token was given"):
+    with pytest.raises(BoltvoiceError, match=r"no token was given\. It ran in .*another folder\.$"):
         mcp_tools([sys.executable, "-c", "raise SystemExit('no token was given')"], allow=["dim"])
+
+
+def test_python_that_is_not_ours_is_pointed_out(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(BoltvoiceError, match=r"write sys\.executable"):
+        mcp_tools(["python3", HOME[1]], allow=["dim"])

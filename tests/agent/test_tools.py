@@ -76,9 +76,37 @@ def test_functions_that_cannot_be_tools_are_explained():
     def spread(*parts: str): ...
     def opaque(error: Exception): ...
 
-    for function, reason in ((unhinted, "type hint"), (spread, "named parameters"), (opaque, "JSON")):
+    for function, reason in (
+        (unhinted, "type hint"),
+        (spread, "named parameters"),
+        (opaque, "JSON"),
+        ("Book a room.", "description is the docstring"),
+    ):
         with pytest.raises(InputError, match=reason):
             tool(function)
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ({"tools": order}, "`tools` is a list"),
+        ({"tools": Tool(name="ring", description="", parameters={})}, "`tools` is a list"),
+        ({"tools": [[order]]}, "Unpack it"),
+        ({"tools": [order], "vocabulary": "Miramar"}, "`vocabulary` is a list"),
+        ({"state": lambda: {"speed": 50}}, "set_state"),
+    ],
+)
+def test_option_of_the_wrong_kind_is_explained(options, advice):
+    with pytest.raises(InputError, match=advice):
+        Agent("Sell.", **options)
+
+
+def test_what_would_quietly_do_the_wrong_thing_is_warned_of(caplog):
+    async def trickle():
+        yield "Booking..."
+
+    assert Agent("Sell.", tools=[trickle], thinking="off").thinking is True
+    assert "trickle yields" in caplog.text and "thinking='off' counts as True" in caplog.text
 
 
 def test_agent_is_immutable_and_refuses_twin_names():

@@ -150,6 +150,15 @@ async def test_model_is_told_that_an_unreadable_call_did_nothing(scripted, count
     )
 
 
+async def test_call_that_is_cut_off_points_to_the_token_limit(scripted, scripted_model, caplog):
+    def book(name: str): ...
+
+    scripted_model.max_tokens = 8
+    scripted.say(call("book", name="Dana Ann-Marie Fitzgerald of the Hotel Miramar"))
+    turn = await scripted_model.conversation(Agent("", tools=[book])).send("Book")
+    assert not turn.calls and "--max-tokens" in caplog.text
+
+
 async def test_empty_notice_is_the_tools_error(scripted, counter):
     @tool
     def mutter(context: ToolContext):

@@ -85,7 +85,7 @@ async def test_the_python_runs(page, serve, diary_url, folder, empty_home, monke
     monkeypatch.setattr(
         "boltvoice.agent.model.reach_engine", lambda *_, **__: reach_engine("nemotron-bolt", url)
     )
-    namespace = {"__name__": "__main__"}
+    namespace = {"__name__": "__main__", "__file__": str(Path("mine.py").absolute())}
     for block in page.blocks("python"):
         source = re.sub(
             rf"{_LOCAL}(?P<mcp>(?=/mcp))?",

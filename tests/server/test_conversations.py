@@ -146,7 +146,7 @@ async def test_only_an_abandoned_conversation_makes_way(scripted_model, monkeypa
     with pytest.raises(Refusal, match="BOLTVOICE_MAX_CONVERSATIONS"):
         await directory.ensure("new", scripted_model, SMITH, Opening())
     now = 4000
-    directory["used"].set_state({"awake": True})
+    directory["used"].conversation.set_state({"awake": True})
     await directory.ensure("new", scripted_model, SMITH, Opening())
     assert list(directory.open) == ["used", "new"]
     await directory.aclose()
@@ -212,3 +212,11 @@ async def test_the_node_example_drives_two_characters(serve, scripted):
     assert [line for line in lines if line.startswith("Marta")] == ["Marta: Two gold.", "Marta: Shut that!"]
     assert [line for line in lines if line.startswith("Cog")] == ["Cog: On my way.", "Cog: Barred."]
     assert server.service.conversations.open == {}
+
+
+@pytest.mark.parametrize(
+    ("path", "advice"), [("/chat/completions", "ends in /v1"), ("/v1/responses", "use /v1/chat")]
+)
+async def test_usual_wrong_routes_say_which_is_right(http, path, advice):
+    response = await http.post(http.base_url.join(path), json={})
+    assert response.status_code == 404 and advice in response.json()["error"]["message"]

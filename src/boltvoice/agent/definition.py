@@ -1,6 +1,7 @@
 """An agent: who it is and what it can do."""
 
 import inspect
+import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -10,6 +11,8 @@ from typing import Any, TypeVar, overload
 from boltvoice.agent.tools import Tool, tool
 from boltvoice.errors import InputError
 from boltvoice.settings import limits
+
+logger = logging.getLogger(__name__)
 
 _T = TypeVar("_T")
 
@@ -52,13 +55,23 @@ class Agent:
     def __post_init__(self) -> None:
         if not isinstance(self.instructions, str):
             raise InputError("An agent's first argument is its instructions, as a string.")
-        if isinstance(self.vocabulary, str) or callable(self.tools):
-            raise InputError("An agent's `tools` and `vocabulary` are lists. Put [brackets] round them.")
+        for name in ("tools", "vocabulary"):
+            if isinstance(given := getattr(self, name), str | Tool) or callable(given):
+                raise InputError(f"An agent's `{name}` is a list. Put [brackets] round it.")
+        if isinstance(self.state, str) or callable(self.state):
+            raise InputError(
+                "An agent's `state` is a dict of the facts to start with. "
+                "Change them with a conversation's `set_state`."
+            )
         if self.thinking_budget < 0 or self.promote_after < 0:
             raise InputError("An agent's `thinking_budget` and `promote_after` cannot be negative.")
         if self.reset_after is not None and not self.reset_after > 0:
             raise InputError("An agent's `reset_after` is a number of seconds above zero, or None.")
         settle = object.__setattr__
+        for name in ("thinking", "conversational"):
+            if isinstance(given := getattr(self, name), str) and given:
+                logger.warning("An agent's %s=%r counts as True. Write True or False.", name, given)
+                settle(self, name, True)
         settle(self, "instructions", inspect.cleandoc(self.instructions))
         settle(self, "tools", _checked_tools(tuple(self.tools)))
         settle(self, "vocabulary", tuple(self.vocabulary))
@@ -81,6 +94,8 @@ class Agent:
 
 def _checked_tools(given: Sequence[Any]) -> tuple[Tool, ...]:
     for entry in given:
+        if isinstance(entry, list | tuple):
+            raise InputError("There is a list inside `tools`. Unpack it, as in tools=[mine, *others].")
         if not (isinstance(entry, Tool) or inspect.isroutine(entry)):
             raise InputError(f"{entry!r} is not a tool. Give a function, with or without @tool.")
     tools = tuple(entry if isinstance(entry, Tool) else tool(entry) for entry in given)

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 
 from boltvoice.agent.definition import Agent
-from boltvoice.errors import InputError
+from boltvoice.errors import BoltvoiceError, InputError
 from boltvoice.textfiles import read_text
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -31,10 +31,15 @@ def load_agent(spec: str) -> Agent:
     is_file = path.suffix.lower() == ".py" or (path.is_file() and source not in example_names())
     if is_file and not path.is_file():
         raise InputError(f"There is no file {source}.")
+    if is_file and path.suffix.lower() in (".yaml", ".yml"):
+        raise InputError(
+            f"An agent is a Python file. If {source} holds scenarios, run: boltvoice eval {source}"
+        )
     if not is_file and attribute is None:
         if source not in example_names():
+            guess = f" Did you mean {source}.py?" if Path(f"{path}.py").is_file() else ""
             raise InputError(
-                f"There is no agent {source!r}. Give a Python file, a module:name, "
+                f"There is no agent {source!r}.{guess} Give a Python file, a module:name, "
                 f"or one of {', '.join(example_names())}."
             )
         source = f"boltvoice.examples.{source}"
@@ -75,7 +80,7 @@ def _explain(error: BaseException, path: Path) -> str:
     lines = [
         frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
     ]
-    what = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    what = str(error) if isinstance(error, BoltvoiceError) else f"{type(error).__name__}: {error}"
     return f"{what} (line {lines[-1]})" if lines else what
 
 

@@ -8,6 +8,8 @@ import asyncio
 import atexit
 import contextlib
 import os
+import shutil
+import sys
 import tempfile
 import threading
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
@@ -37,6 +39,7 @@ class _Target:
     server: str | tuple[str, ...]
     env: Mapping[str, str] = field(repr=False)
     headers: Mapping[str, str] = field(repr=False)
+    cwd: Path
 
     def __str__(self) -> str:
         """Leaves out arguments, paths and passwords, where keys are often put."""
@@ -57,7 +60,9 @@ class _Target:
                 transport = streamable_http_client(self.server, http_client=http)
             else:
                 program, *arguments = self.server
-                order = mcp.StdioServerParameters(command=program, args=arguments, env=dict(self.env))
+                order = mcp.StdioServerParameters(
+                    command=program, args=arguments, env=dict(self.env), cwd=self.cwd
+                )
                 transport = mcp.stdio_client(order, errlog=log)
             yield await stack.enter_async_context(mcp.Client(transport))
 
@@ -165,6 +170,7 @@ def mcp_tools(
     server: str | Sequence[str | os.PathLike[str]],
     *,
     allow: Collection[str],
+    cwd: str | os.PathLike[str] | None = None,
     env: Mapping[str, str] | None = None,
     headers: Mapping[str, str] | None = None,
     background: Collection[str] = (),
@@ -176,6 +182,7 @@ def mcp_tools(
     Args:
         server: A URL for streamable HTTP, or the command that starts it, as a list, for stdio.
         allow: The names of the tools to take. Whatever else the server offers, the model never sees.
+        cwd: The folder in which a command runs. The default is the current one.
         env: Variables for a command, which inherits only a few harmless ones such as PATH.
         headers: HTTP headers for a URL, such as Authorization.
         background: Those of the names that `@tool(background=True)` would suit.
@@ -190,7 +197,7 @@ def mcp_tools(
     if stray := [name for name in (*background, *confirm) if name not in allow]:
         raise InputError(f"{stray[0]} is in `background` or `confirm`, and not in `allow`.")
     where = server if isinstance(server, str) else tuple(os.fspath(word) for word in server)
-    target = _Target(where, env or {}, headers or {})
+    target = _Target(where, env or {}, headers or {}, Path(cwd or ".").expanduser().absolute())
     link = _Link(target)
     try:
         offered = {entry.name: entry for entry in link.offered()}
@@ -208,9 +215,20 @@ def mcp_tools(
             )
             for name in allow
         ]
-    except BaseException:
+    except BaseException as error:
         link.close()
+        if isinstance(error, McpError) and not is_url:
+            raise McpError(f"{str(error).rstrip('.')}. {_where_it_ran(where[0], target.cwd)}") from None
         raise
+
+
+def _where_it_ran(program: str, folder: Path) -> str:
+    """The two usual reasons why a command that works in its author's shell fails here."""
+    advice = f"It ran in {folder}; `cwd` names another folder."
+    found = shutil.which(program) if program in ("python", "python3") else sys.executable
+    if found is None or Path(found).parent != Path(sys.executable).parent:
+        advice += f" For the Python that has boltvoice, write sys.executable in place of {program!r}."
+    return advice
 
 
 def _text_of(block: "types.ContentBlock") -> str:

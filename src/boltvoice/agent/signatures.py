@@ -1,6 +1,7 @@
 """A tool's schema, from a function's type hints and docstring."""
 
 import inspect
+import logging
 import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from pydantic.fields import FieldInfo
 from boltvoice.agent.context import ToolContext
 from boltvoice.chat.messages import Schema
 from boltvoice.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +41,8 @@ def describe(error: pydantic.ValidationError) -> str:
 
 
 def read_signature(function: Callable[..., object], name: str) -> Signature:
+    if inspect.isasyncgenfunction(function):
+        logger.warning("The tool %s yields, so its body never runs. Return one result.", name)
     docstring = docstring_parser.parse(inspect.getdoc(function) or "")
     notes = {entry.arg_name: entry.description for entry in docstring.params}
     try:

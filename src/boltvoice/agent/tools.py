@@ -112,6 +112,10 @@ def tool(
     """
 
     def make(function: Callable[..., Any]) -> FunctionTool:
+        if not callable(function):
+            raise InputError(
+                "@tool's options have names, as in @tool(name=...). Its description is the docstring."
+            )
         called = name or function.__name__
         signature = read_signature(function, called)
         return FunctionTool(

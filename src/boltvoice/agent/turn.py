@@ -26,6 +26,8 @@ from boltvoice.settings import limits
 
 logger = logging.getLogger(__name__)
 
+_UNREADABLE = "The model wrote a call that cannot be read. It was not run."
+_CUT_OFF = "A call was cut off at the token limit, and was not run. If that recurs, raise --max-tokens."
 _STRUCTURED_TRIES = 3
 
 
@@ -203,12 +205,13 @@ class Turn:
                     case Words(text) if not silent:
                         self._say(text)
                     case MalformedCall():
-                        logger.warning("The model wrote a call that cannot be read. It was not run.")
                         self._botched = True
                     case ToolCall():
                         calls.append(output)
-                    case Finished(usage=usage):
+                    case Finished(reason, usage):
                         self._count(usage)
+                        if self._botched:
+                            logger.warning(_CUT_OFF if reason == "length" else _UNREADABLE)
         finally:
             draft.cancel()
         return Message("assistant", self._unrecorded, reasoning.strip(), tuple(calls))

@@ -16,7 +16,10 @@ def init(
     from boltvoice.agent.loader import EXAMPLES, example_names
 
     if example not in example_names():
-        raise InputError(f"There is no example {example!r}. Choose one of {', '.join(example_names())}.")
+        raise InputError(
+            f"There is no example {example!r}. Choose one of {', '.join(example_names())}, "
+            "and then your file's name: boltvoice init shop mine.py"
+        )
     file = file or Path()
     if file.is_dir():
         file /= f"{example}.py"

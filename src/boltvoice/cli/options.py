@@ -11,9 +11,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from boltvoice.cli.terminal import only_json_on_stdout
+
 if TYPE_CHECKING:
     from boltvoice import Agent, Model
     from boltvoice.speech.loading import Speech
+
+
+def _keep_stdout(context: typer.Context, json: bool) -> bool:
+    if json:
+        context.with_resource(only_json_on_stdout())
+    return json
+
 
 AgentArgument = Annotated[
     str, typer.Argument(metavar="[AGENT]", help="A Python file, a module:name, or a bundled example.")
@@ -24,7 +33,9 @@ ConversationOption = Annotated[
         "--conversation", metavar="NAME", help="Store the conversation, or go on with a stored one."
     ),
 ]
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else.")]
+JsonFlag = Annotated[
+    bool, typer.Option("--json", callback=_keep_stdout, help="Print one JSON value, and nothing else.")
+]
 MemoryOption = Annotated[
     str | None,
     typer.Option(metavar="SIZE", help="The most RAM for everything, such as 4GiB.  [default: what is free]"),

@@ -1,13 +1,18 @@
 """Writing to the terminal. Results go to standard output, and everything else to standard error."""
 
+import contextlib
 import io
 import json
 import logging
 import sys
+from collections.abc import Iterator
+from typing import TextIO
 
 import typer
 
 from boltvoice.errors import InputError
+
+_kept_for_json: list[TextIO] = []
 
 
 class _Notices(logging.Handler):
@@ -38,5 +43,16 @@ def exit_status(error: BaseException) -> int:
     return 2 if isinstance(error, InputError) else 1
 
 
+@contextlib.contextmanager
+def only_json_on_stdout() -> Iterator[None]:
+    """Whatever else is printed, as by a user's tool, goes to standard error."""
+    _kept_for_json.append(sys.stdout)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        _kept_for_json.pop()
+
+
 def show_json(value: object) -> None:
-    print(json.dumps(value, ensure_ascii=False), flush=True)
+    print(json.dumps(value, ensure_ascii=False), file=next(iter(_kept_for_json), sys.stdout), flush=True)

@@ -3,11 +3,20 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from boltvoice.agent.conventions import compact
 from boltvoice.chat.messages import Prompt, ToolCall
 from boltvoice.evals import phrases
+from boltvoice.tasks.calls import paired
 from boltvoice.tasks.checks import NEAR_MISS, in_words
 from boltvoice.tasks.task import PASSED, Reply, Verdict, failed
 from boltvoice.yaml_files import read_scalar
@@ -38,6 +47,14 @@ class Expect(BaseModel):
     min_words: PositiveInt | None = None
     max_words: PositiveInt | None = None
     judge: list[Pattern] = []
+
+    @field_validator("call", mode="before")
+    @classmethod
+    def _is_not_in_the_wire_shape(cls, given: object) -> object:
+        for call in given if isinstance(given, list) else ():
+            if isinstance(call, dict) and any(isinstance(call.get(key), str) for key in ("name", "tool")):
+                raise ValueError("the tool's name is the key, as in {get_price: {part: screen}}")
+        return given
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
@@ -88,7 +105,7 @@ def fits(expected: object, actual: object) -> bool:
         return actual is not None
     written = expected if isinstance(expected, str) else compact(expected)
     if isinstance(actual, str):
-        return phrases.matches(actual, written)
+        return phrases.matches(actual, written, symbols=True)
     kinds = (type(actual),)
     return any(read_scalar(option, kinds) == actual for option in phrases.alternatives(written))
 
@@ -106,7 +123,7 @@ def _call_faults(expect: Expect, reply: Reply) -> Iterator[str | None]:
         return
     # A conversation runs the same call once, however often it is written.
     made = list({compact([call.name, call.arguments]): call for call in reply.calls}.values())
-    pairs = _paired(expect.calls, made)
+    pairs = paired(expect.calls, made, _satisfies)
     for index, (name, arguments) in enumerate(expect.calls):
         yield None if index in pairs.values() else f"It did not call {_shown(name, arguments)}."
     for index, call in enumerate(made):
@@ -114,23 +131,9 @@ def _call_faults(expect: Expect, reply: Reply) -> Iterator[str | None]:
             yield f"It called {_shown(call.name, call.arguments)}."
 
 
-def _paired(wanted: Sequence[tuple[str, Arguments]], made: Sequence[ToolCall]) -> dict[int, int]:
-    """The index of the wanted call that each made call satisfies, for as many as can be paired."""
-    pairs: dict[int, int] = {}
-
-    def place(index: int, tried: set[int]) -> bool:
-        name, arguments = wanted[index]
-        for at, call in enumerate(made):
-            if at not in tried and call.name == name and fits(arguments, call.arguments):
-                tried.add(at)
-                if at not in pairs or place(pairs[at], tried):
-                    pairs[at] = index
-                    return True
-        return False
-
-    for index in range(len(wanted)):
-        place(index, set())
-    return pairs
+def _satisfies(wanted: tuple[str, Arguments], call: ToolCall) -> bool:
+    name, arguments = wanted
+    return call.name == name and fits(arguments, call.arguments)
 
 
 def _word_faults(expect: Expect, text: str) -> Iterator[str | None]:

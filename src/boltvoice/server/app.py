@@ -16,7 +16,7 @@ from boltvoice.server.completions import routes as completions
 from boltvoice.server.conversations import routes as conversations
 from boltvoice.server.guard import Access, Guard
 from boltvoice.server.metrics import CountResponses
-from boltvoice.server.refusals import ErrorBody, as_refusal
+from boltvoice.server.refusals import ErrorBody, as_refusal, unknown_route
 from boltvoice.server.service import Service
 
 
@@ -43,4 +43,6 @@ def create_app(service: Service, access: Access) -> FastAPI:
 
 
 async def _refuse(connection: HTTPConnection, error: Exception) -> Response:
+    if type(error) is HTTPException and error.status_code == 404:
+        return unknown_route(connection.scope["path"]).response
     return as_refusal(error).response

@@ -68,6 +68,16 @@ def try_later(status: int, code: str, message: str) -> Refusal:
     return Refusal(status, code, message, {"Retry-After": "2"})
 
 
+def unknown_route(path: str) -> Refusal:
+    if path.endswith("/responses"):
+        advice = "The Responses API is not served: use /v1/chat/completions."
+    elif path.startswith("/v1/") and not path.startswith("/v1/v1/"):
+        advice = "See /openapi.json."
+    else:
+        advice = "The API is under /v1, so a client's base URL ends in /v1. See /openapi.json."
+    return Refusal(404, "not_found", f"Not Found. {advice}")
+
+
 def as_refusal(error: Exception) -> Refusal:
     """What the client is told. An error that nobody foresaw is logged, and its text is kept from them."""
     if isinstance(error, Refusal):

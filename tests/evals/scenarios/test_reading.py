@@ -23,6 +23,7 @@ GOOD = "- {user: Hi, expect: {says: hello}}\n"
         (GOOD + "- user: Hi\n  tools:\n    price: {returns: 1}", 9, "no tool 'price'"),
         (GOOD + "- user: Hi\n  tools:\n    get_price: {price: 1}", 9, "Use one of: when, returns"),
         (GOOD + "- user: Hi\n  tools:\n    get_price: {returns: 1, fails: x}", 9, "Keep one"),
+        ("- user: Hi\n  expect:\n    call: {name: get_price, arguments: {}}", 8, "name is the key"),
         (GOOD + "- update: book", 7, "no tool 'book'"),
         (GOOD + "- {user: Hi, notice: Rain}", 7, "exactly one of"),
         (GOOD + "- user:", 7, "no words"),
@@ -45,7 +46,7 @@ def test_a_mistake_names_its_file_and_line(write, turns, line, message):
     ("old", "new", "message"),
     [
         ("version: 1", "version: 2", "line 1: version: this boltvoice reads version 1"),
-        ("version: 1", "#", "'version' is missing"),
+        ("version: 1", "#", "'version' is missing. Begin the file with 'version: 1'"),
         ("agent: shop", "agent: gone.py", "line 2: There is no file"),
         ("agent: shop", "#", "no agent is named"),
         ("agent: shop", "agent: {instructions: x, tools: {name: a b}}", "line 2: 'a b' cannot name a tool"),

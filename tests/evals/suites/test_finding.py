@@ -27,6 +27,12 @@ def test_a_misspelt_suite_gets_a_suggestion():
         find_suites(["BFLC"])
 
 
+def test_an_agent_in_place_of_its_scenarios_is_explained(tmp_path):
+    (tmp_path / "hotel.py").touch()
+    with pytest.raises(InputError, match=r"--agent .*hotel\.py"):
+        find_suites([str(tmp_path / "hotel.py")])
+
+
 def test_the_users_own_scenarios_come_before_the_bundled_ones(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert find_suites(["scenarios"])[0].cases(Sources())

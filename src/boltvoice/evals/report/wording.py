@@ -73,7 +73,8 @@ def comparison(difference: Difference, report: Report) -> str:
 def remarks(result: Result) -> list[str]:
     """What a reader of the score should also know."""
     figures = result.figures
-    said = [f"{name.replace('_', ' ')} {value:.2f}" for name, value in figures.measures.items()]
+    measures = {name: value for name, value in figures.measures.items() if value or name != "unjudged"}
+    said = [f"{name.replace('_', ' ')} {value:.2f}" for name, value in measures.items()]
     return said + ([f"{figures.cut_off:.0%} of replies cut off"] if figures.cut_off else [])
 
 

@@ -96,6 +96,13 @@ class ScenarioFile(_Keys):
     tools: Tools = {}
     scenarios: list[Script] = Field(min_length=1)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _has_a_version(cls, given: object) -> object:
+        if isinstance(given, dict) and "version" not in given:
+            raise ValueError(f"'version' is missing. Begin the file with 'version: {VERSION}'")
+        return given
+
     @field_validator("version")
     @classmethod
     def _is_known(cls, version: int) -> int:

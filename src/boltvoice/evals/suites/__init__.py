@@ -53,6 +53,10 @@ def _find(spec: str) -> Suite:
             f"There is no suite or file called {spec!r}.{guess} "
             f"Use {', '.join(NAMES)}, all, scenarios, or a scenario file or folder."
         )
+    if path.suffix.lower() == ".py":
+        raise InputError(
+            f"{spec} is an agent. Name its scenarios, as in: boltvoice eval my.yaml --agent {spec}"
+        )
     if path.suffix.lower() == ".jsonl":
         from boltvoice.evals.suites.tasks import suite_of_rows
 
