@@ -35,8 +35,11 @@ def vocabulary_keys(files: Mapping[str, Path], *, words: str | None = None) -> d
     try:
         keys = _keys(files[TOKENIZER], config.get("text_config") or config, tokenizer, settings, words)
         template = _template(files.get(TEMPLATE), settings)
-    except (LookupError, TypeError, AttributeError, UnicodeError) as error:
-        raise InputError(f"The tokenizer in {files[TOKENIZER].parent} is damaged. Save it again.") from error
+    except InputError:
+        raise
+    except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
+        folder = files[TOKENIZER].parent
+        raise InputError(f"The tokenizer or the config in {folder} is damaged. Save it again.") from error
     named = {f"tokenizer.ggml.{key}": value for key, value in keys.items()}
     return named | ({"tokenizer.chat_template": template} if template else {})
 
@@ -57,7 +60,7 @@ def _keys(
             "Convert the folder with llama.cpp's convert_hf_to_gguf.py, and give the GGUF."
         )
     ids = tokenizer["model"]["vocab"] | {text: token["id"] for text, token in added.items()}
-    size = config.get("vocab_size", len(ids))
+    size = int(config.get("vocab_size", len(ids)))
     if not 0 <= min(ids.values(), default=-1) <= max(ids.values(), default=0) < size <= _MAX_TOKENS:
         raise InputError(f"{path} does not suit a model of {size:,} tokens. Use the model's own tokenizer.")
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from boltvoice.chat.dialects import choose_dialect
+from boltvoice.chat.template_check import dialect_for
 from boltvoice.errors import InputError
 from boltvoice.models.sources import Source
 from boltvoice.models.tokenizer import Tokenizer, UnknownVocabularyError
@@ -42,6 +43,7 @@ def prompts_for(
             f"{source.path} has a prompt format that boltvoice does not know, so its replies cannot be "
             "collected. Add --no-compare, and either --no-calibrate or an --imatrix from llama-imatrix."
         )
+    dialect = dialect_for(dialect, str(source.metadata.get("tokenizer.chat_template", "")))
     trained = source.metadata.get(f"{source.architecture}.context_length", _LONGEST_CONTEXT)
     longest = min(int(trained), _LONGEST_CONTEXT) - LONGEST_REPLY - 1
     chosen, seen = [], set(unlike)
