@@ -53,7 +53,7 @@ def _preview_lines(preview: Mapping[str, Any]) -> Iterator[str]:
     yield f"\n{'Environment':<24}{'Share':>7}{'Prompts':>9}{'Held out':>10}"
     for name, part in preview["environments"].items():
         yield f"{name:<24}{part['share']:>7.0%}{part['prompts']:>9}{part['held_out']:>10}"
-    yield "\nMemory in one process, when every reply runs to its cap (an estimate)"
+    yield "\nEstimated memory if every reply runs to its cap, before FSDP shares it, without vLLM or a judge"
     for name, size in preview["memory_bytes"].items():
         yield f"{name:<24}{format_size(size):>9}"
     yield f"\nThe recipe is {preview['recipe']}."

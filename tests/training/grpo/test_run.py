@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 import socket
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import pytest
 pytest.importorskip("trl")
 
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 from boltvoice.chat.messages import Message
 from boltvoice.engine.client import LlamaClient
@@ -22,7 +23,7 @@ from boltvoice.engine.loading import start_engine
 from boltvoice.engine.protocol import Request
 from boltvoice.errors import InputError
 from boltvoice.tasks.asking import ask
-from boltvoice.training.grpo import mix
+from boltvoice.training.grpo import mix, saving
 from boltvoice.training.grpo.folder import RunFolder, rows
 from boltvoice.training.grpo.job import Job
 from boltvoice.training.grpo.recipe import BUILT_IN
@@ -57,6 +58,43 @@ def weights(folder):
 
 def moved(before, after):
     return {name for name, tensor in after.items() if not torch.equal(tensor, before[name])}
+
+
+def press_ctrl_c(*_):
+    raise KeyboardInterrupt
+
+
+def test_bolts_way_trains_the_text_model_of_a_multimodal_checkpoint(
+    recipe, miniature_gemma, tmp_path, monkeypatch
+):
+    source = shutil.copytree(miniature_gemma, tmp_path / "source")
+    text = json.loads((source / "config.json").read_bytes())
+    config = {
+        "model_type": "gemma4",
+        "architectures": ["Gemma4ForConditionalGeneration"],
+        "text_config": text,
+    }
+    (source / "config.json").write_text(json.dumps(config), encoding="utf-8")
+    halved = {name: tensor.bfloat16() for name, tensor in weights(miniature_gemma).items()}
+    stored = {name.replace("model.", "model.language_model.", 1): tensor for name, tensor in halved.items()}
+    save_file(stored | {"model.vision_tower.unused.weight": torch.ones(2)}, source / "model.safetensors")
+    optimiser = {
+        "lora": {"rank": 2},
+        "precision": "bfloat16",
+        "gradient_checkpointing": True,
+        "micro_batch": 8,
+    }
+    file, out = recipe("transformers", model="source", optimiser=optimiser), tmp_path / "run"
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Trainer, "training_step", press_ctrl_c)
+        Job.of(file, steps=9).run(out)
+    Job.of(file).run(out)  # Nothing was learnt yet, so the folder takes another recipe.
+
+    trained, name = weights(out / "model"), "model.layers.0.mlp.up_proj.weight"
+    assert trained.keys() == halved.keys() and trained[name].dtype == torch.float32
+    assert 0 < (trained[name] - halved[name]).abs().max() < 1e-3
+    assert (trained[name] != halved[name]).float().mean() > 0.9
 
 
 def test_all_seven_environments_train_in_both_modes(recipe, miniature_gemma, tmp_path):
@@ -121,7 +159,7 @@ async def test_lora_is_merged_into_a_model_that_is_served_the_ids_that_it_was_tr
 
 
 @pytest.mark.slow
-def test_a_killed_run_resumes_to_the_same_weights(recipe, tmp_path):
+def test_a_killed_run_resumes_to_the_same_weights(recipe, tmp_path, monkeypatch):
     file, killed, whole = recipe(steps=12, checkpoint_every=2), tmp_path / "killed", tmp_path / "whole"
     process = psutil.Popen([sys.executable, "-m", "boltvoice", "train", file, "--out", killed])
     while len(rows(killed / "log.jsonl")) < 3 and process.poll() is None:
@@ -138,7 +176,10 @@ def test_a_killed_run_resumes_to_the_same_weights(recipe, tmp_path):
     with pytest.raises(InputError, match="began with another `steps`: 12"):
         Job.of(file, steps=3).run(killed, resume=True)
     result = Job.of(file).run(killed, resume=True)
-    Job.of(file).run(whole)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(saving, "save_trained", press_ctrl_c)
+        Job.of(file).run(whole)
+    Job.of(file).run(whole, resume=True)
 
     log = rows(killed / "log.jsonl")
     assert [row["step"] for row in log] == list(range(1, 13)) and log[:step] == first_steps

@@ -27,7 +27,7 @@ VERSION = 1
 
 _COMPLETE = "complete"
 # These change neither the tasks nor the weights, so a resumed run may have others.
-_FREE = {"checkpoint_every": True, "optimiser": {"micro_batch", "gradient_checkpointing"}}
+_FREE: dict[str, Any] = {"checkpoint_every": True, "optimiser": {"micro_batch", "gradient_checkpointing"}}
 
 
 class RunFolder:
@@ -43,14 +43,15 @@ class RunFolder:
             if self.path.exists() and not (self.path.is_dir() and not any(self.path.glob("[!.]*"))):
                 raise InputError(f"{self.path} is in use for something else. Choose another --out.")
             return
-        if not resume:
-            raise InputError(f"{self.path} already holds a run. Add --resume, or choose another --out.")
         if stored.get("version") != VERSION:
             raise InputError(f"{self.path} was written by a later boltvoice. Upgrade, or use another --out.")
-        then, now = (each.model_dump(exclude=_FREE) for each in (Recipe(**stored["recipe"]), recipe))  # type: ignore[arg-type]
-        if changed := [key for key in now if now[key] != then[key]]:
+        if not (self.last_checkpoint()[0] or self.model.exists()):
+            return  # It failed before it learnt anything, perhaps for a reason that the recipe now mends.
+        if not resume:
+            raise InputError(f"{self.path} already holds a run. Add --resume, or choose another --out.")
+        if changed := _changes(stored["recipe"], recipe):
             raise InputError(
-                f"The run in {self.path} began with another `{changed[0]}`: {then[changed[0]]}. "
+                f"The run in {self.path} began with another `{changed[0]}`: {stored['recipe'][changed[0]]}. "
                 "Resume it as it was, or choose another --out."
             )
 
@@ -94,8 +95,13 @@ class RunFolder:
         for other in set(self.checkpoints.glob("checkpoint-*")) - {newest}:
             remove(other)
 
-    def rewind(self, step: int) -> None:
-        """Forget the steps after `step`, which will be taken again."""
+    def begin(self, recipe: Recipe) -> None:
+        """Record the recipe, and forget the steps since the last checkpoint, which will be taken again."""
+        if (stored := self.read("run")) and _changes(stored["recipe"], recipe):
+            remove(self.path / "before.json")
+            remove(self.checkpoints)
+        self.write("run", {"recipe": recipe.model_dump(mode="json")})
+        step, _ = self.last_checkpoint()
         for path in (self.log, self.rollouts):
             _replace(path, _lines(row for row in rows(path) if row["step"] <= step))
 
@@ -112,6 +118,11 @@ def rows(path: Path) -> list[dict[str, Any]]:
 def append(path: Path, new: Iterable[Mapping[str, object]]) -> None:
     with path.open("a", encoding="utf-8") as stream:
         stream.write(_lines(new))
+
+
+def _changes(stored: Mapping[str, Any], recipe: Recipe) -> list[str]:
+    then, now = (each.model_dump(exclude=_FREE) for each in (Recipe(**stored), recipe))
+    return [key for key in now if now[key] != then[key]]
 
 
 def _lines(new: Iterable[Mapping[str, object]]) -> str:

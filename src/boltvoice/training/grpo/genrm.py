@@ -1,12 +1,16 @@
 """GenRM: a judge scores a group's replies against each other, and then the shorter ones gain."""
 
 import asyncio
+import logging
 import re
 from collections.abc import Sequence
 
+from boltvoice.errors import ContextOverflowError
 from boltvoice.tasks.judge import USUAL_PRINCIPLE, Comparison, Judge
 from boltvoice.tasks.task import Reply, Task
 from boltvoice.training.grpo.recipe import LengthAdjustment
+
+logger = logging.getLogger(__name__)
 
 _CODE_BLOCK = re.compile(r"```.*?```", re.DOTALL)
 _ORNAMENT = re.compile(
@@ -20,9 +24,13 @@ async def judged(judge: Judge, task: Task, replies: Sequence[Reply]) -> list[flo
     async def compare(first: Reply, second: Reply) -> Comparison:
         if first.text == second.text and not (first.calls or second.calls):
             return Comparison()
-        return await judge.compare(task.prompt.messages, first, second, task.principle or USUAL_PRINCIPLE)
+        try:
+            return await judge.compare(task.prompt.messages, first, second, task.principle or USUAL_PRINCIPLE)
+        except ContextOverflowError:  # A resumed run would meet the same pair again.
+            logger.warning("Two replies to %s are too long for the judge, and count as a tie.", task.id)
+            return Comparison()
 
-    ring = zip(replies, [*replies[1:], replies[0]], strict=True)
+    ring = zip(replies, [*replies[1:], *replies[:1]], strict=True)
     pairs = [each.scores for each in await asyncio.gather(*(compare(*pair) for pair in ring))]
     return [(pairs[index][0] + pairs[index - 1][1]) / 2 for index in range(len(replies))]
 

@@ -2,9 +2,11 @@
 
 import os
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
+from boltvoice.errors import BoltvoiceError
 from boltvoice.training.extra import require_extra
 from boltvoice.training.grpo.environments import Environment, load_environments
 from boltvoice.training.grpo.folder import RunFolder
@@ -34,6 +36,8 @@ class Job:
         if (finished := folder.read("result")) is not None:
             return dict(finished) if os.environ.get("RANK", "0") == "0" else None
         require_extra("torch", "transformers", "accelerate", "datasets", "peft", "trl", "matplotlib")
+        if self.recipe.rollouts.engine == "vllm" and find_spec("vllm") is None:
+            raise BoltvoiceError("This recipe takes its rollouts from vLLM. Run: pip install vllm")
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # Fewer page faults. torch reads it only once.
         from boltvoice.training.grpo.run import train
 

@@ -45,6 +45,9 @@ class Journal(TrainerCallback):
             }
         )
 
+    def on_train_begin(self, args: Any, state: TrainerState, *_: Any, **__: Any) -> None:
+        state.save_steps = args.save_steps  # A checkpoint brings back the value that it was written under.
+
     def on_step_begin(self, args: Any, state: TrainerState, *_: Any, **__: Any) -> None:
         # A step's rollouts then depend on nothing that a resumed run has lost.
         set_seed(hash((args.seed, state.global_step, args.process_index)) % 2**31)

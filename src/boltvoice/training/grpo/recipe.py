@@ -161,10 +161,12 @@ def find_recipe(spec: str) -> Path:
 
 
 def load_recipe(path: Path, **overrides: object) -> Recipe:
-    """Overrides that are None are left out. A model's folder starts from the recipe's."""
-    recipe = read_yaml(path, Recipe)
-    given = {key: value for key, value in overrides.items() if value is not None}
-    return recipe.model_copy(update={"model": beside(path.parent, recipe.model), **given})
+    """Overrides that are None are left out. The paths of models start from the recipe's folder."""
+    fields = read_yaml(path, Recipe).model_dump()
+    judge = fields["rewards"]["judge"]
+    for part in (fields, judge) if judge["model"] and not judge["base_url"] else (fields,):
+        part["model"] = beside(path.parent, part["model"])
+    return Recipe(**fields | {key: value for key, value in overrides.items() if value is not None})
 
 
 def beside(folder: Path, spec: str) -> str:

@@ -33,6 +33,7 @@ def record(environment: str, task: Task, rollout: Rollout) -> Record:
     return {
         "environment": environment,
         "id": task.id,
+        "case": task.id.rsplit("/", 2)[0] if task.family == "scenarios" else task.id,
         "kind": task.kind,
         "thinking": task.prompt.thinking,
         "asked": task.prompt.messages[-1].content,
@@ -48,7 +49,7 @@ def answers_to(records: Sequence[Record], tasks: Sequence[tuple[str, Task]]) -> 
 
 
 def summary(tasks: Sequence[Task], before: Sequence[Record], after: Sequence[Record]) -> dict[str, Any]:
-    """`before` and `after` have a record for each of `tasks`. The totals are over tasks."""
+    """`before` and `after` have a record for each of `tasks`. The totals are over cases."""
     if not tasks:
         return {"n": 0, "before": None, "after": None, "gain_interval": None, "environments": {}}
     environments: dict[str, list[int]] = {}
@@ -70,7 +71,7 @@ def summary(tasks: Sequence[Task], before: Sequence[Record], after: Sequence[Rec
 
 
 def _compared(before: Sequence[Record], after: Sequence[Record]) -> dict[str, Any]:
-    first, second = _by_task(before), _by_task(after)
+    first, second = _by_case(before), _by_case(after)
     return {
         "n": len(first),
         "before": fmean(first),
@@ -81,11 +82,11 @@ def _compared(before: Sequence[Record], after: Sequence[Record]) -> dict[str, An
     }
 
 
-def _by_task(records: Sequence[Record]) -> list[float]:
-    """One task in two modes is not two independent cases, so it gets one score."""
+def _by_case(records: Sequence[Record]) -> list[float]:
+    """A task in two modes, or the turns of one scenario, are not independent, so they get one score."""
     passed: dict[tuple[str, str], list[bool]] = {}
     for each in records:
-        passed.setdefault((each["environment"], each["id"]), []).append(each["passed"])
+        passed.setdefault((each["environment"], each["case"]), []).append(each["passed"])
     return [fmean(modes) for modes in passed.values()]
 
 

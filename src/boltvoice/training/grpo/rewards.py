@@ -27,11 +27,12 @@ async def score_group(
         earned = [each.credit if rewards.partial_credit else float(each.passed) for each in verdicts]
     else:
         assert judge is not None
-        # What fails the screen scores the least before lengths count, so that silence cannot win by brevity.
-        scores = zip(await genrm.judged(judge, task, replies), verdicts, strict=True)
-        screened = [score if verdict.passed else 1.0 for score, verdict in scores]
-        ranked = zip(genrm.adjusted(screened, replies, rewards.length), verdicts, strict=True)
-        earned = [max(0.0, score - 1) / 4 if verdict.passed else 0.0 for score, verdict in ranked]
+        # What fails the screen is not judged at all, so silence cannot win by its brevity.
+        fit = [reply for reply, verdict in zip(replies, verdicts, strict=True) if verdict.passed]
+        scores = iter(
+            genrm.adjusted(await genrm.judged(judge, task, fit), fit, rewards.length) if fit else ()
+        )
+        earned = [max(0.0, next(scores) - 1) / 4 if verdict.passed else 0.0 for verdict in verdicts]
     return [
         Scored(rollout, verdict, value - penalty(task, rollout, rewards.penalties))
         for rollout, verdict, value in zip(rollouts, verdicts, earned, strict=True)

@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -31,12 +32,13 @@ from boltvoice.training.grpo.rewards import score_group
 from boltvoice.training.grpo.trainer import GroupReward, Trainer, TreeTrainer
 from boltvoice.training.weights import load_model
 
+_WAIT_FOR_OTHERS = timedelta(hours=1)  # The first process may be writing tens of gigabytes.
 _TREE_OF_PROMPTS = 24  # Held-out prompts share little, and a tree of many is slow.
 
 
 def train(recipe: Recipe, environments: Sequence[Environment], run: RunFolder) -> dict[str, Any] | None:
     """Goes on from the last checkpoint in `run`, if there is one. Only the first process has a result."""
-    world = PartialState(cpu=settings.on_cpu(recipe))
+    world = PartialState(cpu=settings.on_cpu(recipe), timeout=_WAIT_FOR_OTHERS)
     _quieten(world.is_main_process)
     source = checkpoint_folder(recipe.model)
     codec = Codec(source)
@@ -44,17 +46,17 @@ def train(recipe: Recipe, environments: Sequence[Environment], run: RunFolder) -
     uses = sorted(set(mix.modes(recipe, codec.can_think)))
     held_out = [(e.name, mix.in_mode(task, on)) for on in uses for e in environments for task in e.held_out]
     journal = Journal(run)
-    if (before := run.read("before")) and not results.answers_to(before["replies"], held_out):
-        raise InputError(f"The tasks have changed since the run in {run.path} began. Choose another --out.")
 
     with ExitStack() as stack:
-        reward = stack.enter_context(_rewarding(recipe, environments, journal))
         world.wait_for_everyone()
-        step, checkpoint = run.last_checkpoint()
         if world.is_main_process:
             stack.enter_context(run.claimed())
-            run.write("run", {"recipe": recipe.model_dump(mode="json")})
-            run.rewind(step)
+            run.begin(recipe)
+        world.wait_for_everyone()
+        (_, checkpoint), before = run.last_checkpoint(), run.read("before")
+        if before and not results.answers_to(before["replies"], held_out):
+            raise InputError(f"The tasks have changed since the run in {run.path} began. Use another --out.")
+        reward = stack.enter_context(_rewarding(recipe, environments, journal))
         trainer = (TreeTrainer if recipe.rollouts.engine == "tree" else Trainer)(
             mix.schedule(recipe, environments, codec.can_think),
             codec,

@@ -16,7 +16,7 @@ from boltvoice.training.weights import load_model
 def room_needed(model: Any) -> int:
     """The most that a run keeps on disk: a checkpoint with Adam's state, beside the next one or the model."""
     checkpoint = 3 * sum(weight.nbytes for weight in model.parameters() if weight.requires_grad)
-    return int(2 * checkpoint + sum(weight.nbytes for weight in model.parameters()))
+    return int(2 * checkpoint + 4 * sum(weight.numel() for weight in model.parameters()))
 
 
 def save_trained(trainer: Any, source: Path, out: Path) -> None:
@@ -28,7 +28,7 @@ def save_trained(trainer: Any, source: Path, out: Path) -> None:
     if isinstance(model, PeftModel):
         with building(adapter := out.with_name("adapter")) as folder:
             model.save_pretrained(str(folder), state_dict=weights)
-        base = load_model(source, model.get_input_embeddings().weight.dtype)
+        base = load_model(source, torch.float32)  # Much of a small update is below bfloat16's last digit.
         model = PeftModel.from_pretrained(base, adapter, torch_device="cpu").merge_and_unload()
         weights = model.state_dict()
     save(model, weights, source, out)
@@ -37,10 +37,8 @@ def save_trained(trainer: Any, source: Path, out: Path) -> None:
 def save(model: Any, weights: dict[str, torch.Tensor], source: Path, out: Path) -> None:
     """The tokenizer, the template and the sampling settings are the source's own files."""
     with building(out, needs_bytes=sum(tensor.nbytes for tensor in weights.values())) as folder:
-        model.config.use_cache, model.generation_config = (
-            True,
-            GenerationConfig.from_model_config(model.config),
-        )
+        model.config.use_cache = True
+        model.generation_config = GenerationConfig.from_model_config(model.config)
         model.save_pretrained(folder, state_dict=weights)
         for name in TEXT_FILES:
             if (source / name).is_file():

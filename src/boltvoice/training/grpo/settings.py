@@ -74,6 +74,12 @@ def grpo_config(recipe: Recipe, checkpoints: Path, processes: int, can_think: bo
         "dataloader_pin_memory": False,
     }
     try:
-        return GRPOConfig(**options | recipe.trl)
+        config = GRPOConfig(**options | recipe.trl)
     except (TypeError, ValueError) as error:
         raise InputError(f"TRL refuses this recipe: {error}") from error
+    if config.n_gpu > 1:
+        raise InputError(
+            f"One process sees {config.n_gpu} GPUs. Set CUDA_VISIBLE_DEVICES=0 to use one, "
+            "or use them all with: accelerate launch -m boltvoice train ..."
+        )
+    return config
