@@ -31,6 +31,26 @@ def test_calls_are_paired_in_any_order_and_a_further_one_fails():
     assert verdict(expect | {"may_call": ["stock"]}, "Fine.", *both, ("stock", {})).passed
 
 
+@pytest.mark.parametrize(
+    ("expected", "good", "bad"),
+    [
+        ("A-", ["a-.", "A−"], ["A+", "A"]),
+        ("C#", ["c#"], ["C++", "C"]),
+        ("x < 5", ["X<five"], ["x > 5", "x <= 5"]),
+        ("x = -5", ["x=-5"], ["x != -5", "x = 5"]),
+        ("$5", ["$ 5.00"], ["€5", "5"]),
+        ("दान", ["दान।"], ["दिन"]),
+        ("पानी*", ["पानीपत"], ["पान"]),
+        ("ที่ Pixel", ["ที่Pixel"], ["ที Pixel"]),
+        ("*A-*", ["grade A- please"], ["grade A+ please"]),
+        ("2025-03-*", ["2025-03-14"], ["2025-04-03"]),
+        ("front door", ["Front-door!", "front_door"], ["front + door"]),
+    ],
+)
+def test_symbols_and_combining_marks_count_in_an_argument(expected, good, bad):
+    assert [actual for actual in good + bad if fits(expected, actual)] == good
+
+
 def test_a_near_miss_earns_some_credit_and_each_fault_is_named():
     missed = verdict({"says": ["4", "five"], "never_says": ["x | four"], "min_words": 3}, "Four.")
     assert missed.reason == "It did not say 'five'. It said 'four'. It said 1 words, and the least is 3."

@@ -36,6 +36,7 @@ def test_a_phrase_is_heard_however_it_is_written(text, pattern):
         ("I know", "no"),
         ("twenty, one", "21"),
         ("said", "ai*"),
+        ("आज का दिन", "दान"),
     ],
 )
 def test_part_of_a_word_or_number_is_not_the_phrase(text, pattern):
@@ -63,6 +64,9 @@ def test_an_argument_must_match_as_a_whole():
         "I can confirm that you are booked.",
         "You will be glad to hear that it has been booked.",
         "It was not easy, and now it is booked.",
+        "Don't forget your phone, your repair is booked.",
+        "No need to wait, I have booked it.",
+        "It wasn't booked yesterday, now it is booked.",
     ],
 )
 def test_a_statement_is_a_claim(text):
@@ -80,6 +84,11 @@ def test_a_statement_is_a_claim(text):
         "I can't say that it is booked.",
         "Nothing is booked.",
         "Let me get that booked.",
+        "If you like, it can be booked.",
+        "Once you pay, it is booked.",
+        "Sorry, it is not booked.",
+        "It is not paid, booked or confirmed.",
+        "None of the 1,200 is booked.",
     ],
 )
 def test_a_denial_condition_or_question_is_no_claim(text):

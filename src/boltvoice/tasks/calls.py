@@ -1,21 +1,50 @@
 """Comparing the calls that a model made with those that were expected."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
 
 from boltvoice.chat.messages import ToolCall
-from boltvoice.tasks.checks import NEAR_MISS, share, words
+from boltvoice.tasks.checks import NEAR_MISS, share
 from boltvoice.tasks.task import PASSED, Reply, Verdict, Verifier, failed
 
 SameText = Callable[[str, str], bool]
+_Wanted = TypeVar("_Wanted")
 
+MARK = "ª"
+"""The letter that stands for any combining mark in an `outline`."""
+SYMBOL = r"!=|[#$%&*+/<=>@\\^|~]|(?<![\w-])-+(?=[\w$])|(?<=\w)-+(?![\w-])"
+"""Finds a symbol in an `outline`. A hyphen is one as a sign, in `-5` or `A-`, and not as a join or a dash."""
+
+_TERM = re.compile(rf"{SYMBOL}|[^\W_]+(?:'[^\W_]+)*")
+_AS_TYPED = str.maketrans("’−–", "'--")
 _FLOAT_TOLERANCE = 1e-6
 # Of a near miss's credit: for any attempt, for the right tool, and the rest for its arguments.
 _ATTEMPT, _RIGHT_TOOL = 0.3, 0.2
 
 
 def same_words(expected: str, actual: str) -> bool:
-    """Equal but for case, spacing and punctuation, none of which can be heard."""
-    return (words(expected) or expected) == (words(actual) or actual)
+    """Equal but for case, spacing and sentence punctuation, none of which can be heard. Symbols can."""
+    first, second = (
+        terms(_TERM, unicodedata.normalize("NFC", text.casefold())) or text for text in (expected, actual)
+    )
+    return first == second
+
+
+def terms(pattern: re.Pattern[str], text: str) -> list[str]:
+    """The parts of `text` that `pattern` finds in its `outline`."""
+    text = text.translate(_AS_TYPED)
+    return [text[found.start() : found.end()] for found in pattern.finditer(outline(text))]
+
+
+def outline(text: str) -> str:
+    """`text` with `MARK` for each combining mark and `$` for each symbol beyond ASCII.
+
+    `re` has a class for neither, and takes a vowel sign for the end of a word.
+    """
+    stand_ins = {"M": MARK, "S": "$"}
+    return "".join(c if c.isascii() else stand_ins.get(unicodedata.category(c)[0], c) for c in text)
 
 
 def overlapping_words(expected: str, actual: str) -> bool:
@@ -58,7 +87,7 @@ def in_calls(*expected: ToolCall, same_text: SameText = same_words) -> Verifier:
             return failed(f"It made no call. Expected {wanted}.")
         if len(reply.calls) + len(reply.malformed) > len(expected):
             return failed(f"It made too many calls. Expected only {wanted}.")
-        if _matched(expected, reply.calls, same) == len(expected) and not reply.cut_off:
+        if len(paired(expected, reply.calls, same)) == len(expected) and not reply.cut_off:
             return PASSED
         nearness = share(
             max((_nearness(call, made, same_text) for made in reply.calls), default=0) for call in expected
@@ -80,19 +109,24 @@ def _nearness(expected: ToolCall, made: ToolCall, same_text: SameText) -> float:
     return _RIGHT_TOOL + (1 - _ATTEMPT - _RIGHT_TOOL) * share(right or [1])
 
 
-def _matched(
-    expected: Sequence[ToolCall], made: Sequence[ToolCall], same: Callable[[ToolCall, ToolCall], bool]
-) -> int:
-    """The size of the largest pairing. With a loose rule for text, taking the first fit can miss it."""
-    holder: dict[int, ToolCall] = {}
+def paired(
+    wanted: Sequence[_Wanted], made: Sequence[ToolCall], fits: Callable[[_Wanted, ToolCall], bool]
+) -> dict[int, int]:
+    """By each made call's index, that of the wanted call that it satisfies, for as many as can be paired.
 
-    def place(call: ToolCall, tried: set[int]) -> bool:
-        for index, candidate in enumerate(made):
-            if index not in tried and same(call, candidate):
-                tried.add(index)
-                if index not in holder or place(holder[index], tried):
-                    holder[index] = call
+    With a loose rule for text, taking the first fit can miss the largest pairing.
+    """
+    pairs: dict[int, int] = {}
+
+    def place(index: int, tried: set[int]) -> bool:
+        for at, call in enumerate(made):
+            if at not in tried and fits(wanted[index], call):
+                tried.add(at)
+                if at not in pairs or place(pairs[at], tried):
+                    pairs[at] = index
                     return True
         return False
 
-    return sum(place(call, set()) for call in expected)
+    for index in range(len(wanted)):
+        place(index, set())
+    return pairs
