@@ -70,6 +70,16 @@ def test_an_error_is_in_view_and_fails_the_run_until_it_is_mended(questions, cha
     assert (cost["estimates"][0]["trials"], len(chat_server.requests)) == (4, 5)
 
 
+def test_turns_skipped_for_want_of_a_judge_are_counted_with_one_warning(chat_server, empty_home, tmp_path):
+    turns = [{"user": "Hi", "expect": {"no_call": True}}, {"user": "Bye", "expect": {"judge": "Waves."}}]
+    scenarios = [{"name": name, "turns": turns} for name in ("one", "two")]
+    (tmp_path / "my.yaml").write_text(json.dumps({"version": 1, "agent": "shop", "scenarios": scenarios}))
+    done = boltvoice("eval", tmp_path / "my.yaml", "--base-url", chat_server.url, "--json")
+    [result] = json.loads(done.stdout)["results"]
+    assert (result["n"], result["score"], result["measures"]) == (2, 1, {"unjudged": 0.5})
+    assert done.stderr.count("--judge") == 1
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C cannot be sent to one process")
 def test_ctrl_c_keeps_what_was_done(questions, chat_server):
     chat_server.answers += [

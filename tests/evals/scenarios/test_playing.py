@@ -124,7 +124,7 @@ async def test_a_criterion_goes_to_the_judge_or_is_reported_as_unjudged(write, p
     assert scores(await play(path, *outputs, judge=Judge(scripted))) == [1, 0]
     assert '"text": "Go."' in scripted.requests[-1].prompt.messages[-1].content
     [outcome] = await play(path, "Hello.", "Go.")
-    assert outcome.measures == {"unjudged": 1}
+    assert outcome.measures == {"unjudged": [1, 1]}
     with pytest.raises(InputError, match="--judge"):
         await play(write("- {user: Hi, expect: {judge: Waves.}}"))
 

@@ -1,5 +1,6 @@
 """Everything that a report shows, and its form as JSON."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -7,6 +8,8 @@ from typing import Any
 
 from boltvoice.evals.results import Difference, Result, Setup, differences_of, results_of
 from boltvoice.evals.runner import Run
+
+logger = logging.getLogger(__name__)
 
 VERSION = 1
 
@@ -32,6 +35,8 @@ class Report:
 
 def report_of(run: Run, note: str | None = None) -> Report:
     results = results_of(run.records)
+    if any(result.figures.measures.get("unjudged") for result in results):
+        logger.warning("Judged criteria were skipped, and are in no score. Name a model with --judge.")
     return Report(run, results, differences_of(results), note, datetime.now(UTC))
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -74,7 +75,7 @@ async def _play(scenario: Scenario, real_tools: bool, trial: Trial) -> list[Outc
     turns = scenario.script.turns
     if not (trial.judge or any(turn.expect and turn.expect.has_rules for turn in turns)):
         raise InputError("This scenario has only judged criteria. Name a model with --judge.")
-    outcomes = []
+    outcomes: list[Outcome] = []
     async with contextlib.aclosing(
         Player(scenario, staged(scenario, real_tools=real_tools), trial)
     ) as player:
@@ -84,8 +85,11 @@ async def _play(scenario: Scenario, real_tools: bool, trial: Trial) -> list[Outc
                 verdict = await _verdict(turn.expect, exchanges, trial.judge)
                 where = f"{scenario.path.name}, line {line} ({turn.cue[:60]})"
                 reason = "" if verdict.passed else f"{where}: {verdict.reason}"
-                measures = {} if trial.judge else {"unjudged": float(bool(turn.expect.judge))}
-                outcomes.append(Outcome(float(verdict.passed), reason, measures))
+                outcomes.append(Outcome(float(verdict.passed), reason))
+    if not trial.judge:
+        # A turn with only a criterion has no outcome of its own, so the first one speaks for every turn.
+        unjudged = [float(bool(turn.expect.judge)) for turn in turns if turn.expect]
+        outcomes[0] = replace(outcomes[0], measures={"unjudged": unjudged})
     return outcomes
 
 

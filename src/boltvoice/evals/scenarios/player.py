@@ -90,7 +90,7 @@ class Player:
                     self._supply(one, turn)
         while not all(one.done for one in ending):
             await self._next(turn)
-        return bool(ending) and self.conversation._visit.has_news
+        return bool(ending) and self.conversation.has_news
 
     async def _next(self, turn: Turn) -> Event:
         event = await anext(self._events)
