@@ -1,7 +1,7 @@
 """Where converted Whisper models are kept. Each is made on first use."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from boltvoice import settings
 from boltvoice.models.whisper_sizes import checked_whisper
@@ -17,19 +17,17 @@ def model_folder(size: str, format: Format) -> Path:
     if not folder.exists():
         from boltvoice.speech.whisper.conversion import build
 
-        still_to_make = any(each != format and not _folder(size, each).exists() for each in _formats_here())
+        # Even with no GPU in view: an image is built without one, and may then run offline with one.
+        still_to_make = any(each != format and not _folder(size, each).exists() for each in get_args(Format))
         build(f"openai/whisper-{size}", format, folder, keep_sources=still_to_make)
     return folder
 
 
 def prepare(size: str) -> None:
     """Makes whatever this machine may need to run Whisper offline."""
-    for format in _formats_here():
-        model_folder(size, format)
-
-
-def _formats_here() -> tuple[Format, ...]:
-    return ("onnx", "ctranslate2") if has_gpu() else ("onnx",)
+    model_folder(size, "onnx")
+    if has_gpu():
+        model_folder(size, "ctranslate2")
 
 
 def _folder(size: str, format: Format) -> Path:
