@@ -55,6 +55,10 @@ def prefixes_dir() -> Path:
     return cache_dir() / "prefixes"
 
 
+def benchmarks_dir() -> Path:
+    return cache_dir() / "data"
+
+
 def conversations_dir() -> Path:
     """The user's own data, which is not in the cache because nothing could bring it back."""
     return (_home() or platformdirs.user_data_path("boltvoice", appauthor=False)) / "conversations"

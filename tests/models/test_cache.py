@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from boltvoice.errors import BoltvoiceError, InputError
+from boltvoice.evals.suites.published import Publication
 from boltvoice.models import cache
 from boltvoice.models.catalog import CATALOG
 from boltvoice.models.files import building
@@ -31,6 +32,18 @@ def test_pruning_keeps_models_and_what_is_being_written(home):
         with pytest.raises(BoltvoiceError, match="is writing"):
             cache.forget(["busy.partial"])
     assert files_under(home) == ["busy", "model.bin", "notes"]
+
+
+def test_a_benchmarks_download_is_listed_and_pruned_but_not_the_users_own_data(home):
+    download = Publication("owner/repo", "0123456789abcdef", "files", {}).download()
+    download.mkdir(parents=True)
+    for file in (download / "rows.jsonl", download.parent / "mine.jsonl"):
+        file.write_bytes(b"123")
+    assert [item for item in cache.stored() if item.kind == "data"] == [
+        cache.Item("owner--repo@0123456789ab", "data", download, 3)
+    ]
+    cache.prune()
+    assert files_under(download.parent) == ["mine.jsonl"]
 
 
 @pytest.mark.parametrize("name", ["../notes", "..", "", "*", "absent"])

@@ -17,7 +17,7 @@ cache = typer.Typer(rich_markup_mode=None)
 
 @cache.callback(invoke_without_command=True)
 def overview(context: typer.Context, json: JsonFlag = False) -> None:
-    """List the stored models and prefixes, or delete some."""
+    """List the stored models, prefixes and benchmarks' data, or delete some."""
     context.obj = json
     if context.invoked_subcommand is None:
         list_items(context)
@@ -33,7 +33,7 @@ def list_items(context: typer.Context, json: JsonFlag = False) -> None:
 
 @cache.command()
 def prune(context: typer.Context, json: JsonFlag = False) -> None:
-    """Delete saved prefixes and unfinished downloads. Models stay."""
+    """Delete saved prefixes, benchmarks' data and unfinished downloads. Models stay."""
     from boltvoice.models.cache import prune
 
     _show(prune(), "freed from", json or context.obj)

@@ -1,4 +1,4 @@
-"""Listing and deleting what we have stored. Nothing outside the models and prefixes folders is deleted."""
+"""Listing and deleting what we have stored. Only the models, prefixes and data folders are touched."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,19 +14,20 @@ from boltvoice.models.files import disk_usage, is_being_written, remove
 @dataclass(frozen=True, slots=True)
 class Item:
     name: str
-    kind: Literal["model", "unfinished", "prefix", "elsewhere"]
+    kind: Literal["model", "unfinished", "prefix", "data", "elsewhere"]
     """`elsewhere` is a model of the catalog in another program's store, which is not ours to delete."""
     path: Path
     bytes: int
 
 
 def stored() -> list[Item]:
-    return [*_models(), *_elsewhere(), *_unfinished(), *_prefixes()]
+    return [*_models(), *_elsewhere(), *_unfinished(), *_prefixes(), *_data()]
 
 
 def prune() -> list[Item]:
-    """Delete saved prefixes and abandoned partial files, and return them. Every model stays."""
-    return _delete([item for item in (*_unfinished(), *_prefixes()) if not is_being_written(item.path)])
+    """Delete saved prefixes, benchmarks' data and abandoned partial files, and return them. Models stay."""
+    spare = (*_unfinished(), *_prefixes(), *_data())
+    return _delete([item for item in spare if not is_being_written(item.path)])
 
 
 def forget(names: Sequence[str]) -> list[Item]:
@@ -78,3 +79,9 @@ def _unfinished() -> Iterator[Item]:
 def _prefixes() -> Iterator[Item]:
     for path in sorted(settings.prefixes_dir().glob("*.bin")):
         yield Item(path.name, "prefix", path, disk_usage(path))
+
+
+def _data() -> Iterator[Item]:
+    # Only OWNER--REPO@COMMIT: where BOLTVOICE_HOME is a project's folder, `data` may hold the user's own.
+    for path in sorted(settings.benchmarks_dir().glob(f"*--*@{'[0-9a-f]' * 12}")):
+        yield Item(path.name, "data", path, disk_usage(path))

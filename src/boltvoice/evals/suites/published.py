@@ -41,7 +41,7 @@ class Publication:
 
     def download(self) -> Path:
         """The folder in the cache that holds every file, fetching those that it lacks."""
-        cached = settings.cache_dir() / "data" / f"{self.repo.replace('/', '--')}@{self.commit[:12]}"
+        cached = settings.benchmarks_dir() / f"{self.repo.replace('/', '--')}@{self.commit[:12]}"
         for name in self.sha256:
             self._keep(name, cached / name)
         return cached
