@@ -102,7 +102,9 @@ class _Builder:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             children.append(self._node(event, depth + 1))
         return Node(
-            _mapping(children, start.flow_style) if isinstance(start, yaml.MappingStartEvent) else children,
+            _mapping(children, bool(start.flow_style))
+            if isinstance(start, yaml.MappingStartEvent)
+            else children,
             line,
             size=1 + sum(child.size for child in children),
             depth=1 + max((child.depth for child in children), default=0),

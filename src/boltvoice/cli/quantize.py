@@ -73,7 +73,7 @@ def quantize(
         source,
         out,
         mix,
-        tables=Type[table_type] if table_type else None,
+        tables=getattr(Type, table_type) if table_type else None,
         max_size=parse_size(max_size, "--max-size"),
         calibrate=calibrate,
         compare=compare,

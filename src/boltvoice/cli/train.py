@@ -42,7 +42,7 @@ def train(
         typer.echo("\n".join(describe(result)))
 
 
-def _preview_lines(preview: Mapping[str, Any]) -> Iterator[str]:
+def _preview_lines(preview: Mapping[str, Any], /) -> Iterator[str]:
     from boltvoice.models.files import format_size
 
     for name, part in preview["environments"].items():
@@ -59,10 +59,10 @@ def _preview_lines(preview: Mapping[str, Any]) -> Iterator[str]:
     yield f"\nThe recipe is {preview['recipe']}."
 
 
-def _result_lines(result: Mapping[str, Any]) -> Iterator[str]:
+def _result_lines(result: Mapping[str, Any], /) -> Iterator[str]:
     if result["n"]:
         turns = {f"  {name.replace('_', ' ')}": part for name, part in result["tool_turns"].items()}
-        rows = {}
+        rows: dict[str, Any] = {}
         for name, part in result["environments"].items():
             rows |= {name: part} | (turns if name == "tool_calling" else {})
         yield f"{'Held-out tasks':<24}{'n':>5}{'Before':>8}{'After':>7}{'95% gain':>17}{'Tokens':>11}"

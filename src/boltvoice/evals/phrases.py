@@ -53,8 +53,8 @@ def words(text: str, *, symbols: bool = False) -> list[str]:
     text = unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
     for written, meant in _CONTRACTIONS.items():
         text = re.sub(written, meant, text)
-    written = terms(_WORD_OR_SYMBOL if symbols else _WORD, text)
-    return [word for word in _with_digits(written) if word not in ",;.!?"]
+    found = terms(_WORD_OR_SYMBOL if symbols else _WORD, text)
+    return [word for word in _with_digits(found) if word not in ",;.!?"]
 
 
 def numbers(text: str) -> set[str]:

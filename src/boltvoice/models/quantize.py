@@ -37,7 +37,7 @@ def tensor_type(name: str, shape: tuple[int, ...], layers: int, quantization: Mi
     if len(shape) == 1:
         return Type.F32
     if not quantization.endswith("_M"):
-        return fit_to_rows(Type[quantization], shape)
+        return fit_to_rows(GGMLQuantizationType[quantization], shape)
     match name.split("."):
         case ["token_embd" | "output", _]:
             precise = True
@@ -45,7 +45,7 @@ def tensor_type(name: str, shape: tuple[int, ...], layers: int, quantization: Mi
             precise = _is_sensitive(int(layer), layers)
         case _:
             precise = False
-    return fit_to_rows(Type.Q6_K if precise else Type[quantization.removesuffix("_M")], shape)
+    return fit_to_rows(Type.Q6_K if precise else GGMLQuantizationType[quantization.removesuffix("_M")], shape)
 
 
 def fit_to_rows(kind: Type, shape: tuple[int, ...]) -> Type:

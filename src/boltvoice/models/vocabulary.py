@@ -100,7 +100,7 @@ def _special_id(
 ) -> int | None:
     token = settings.get(f"{role}_token")
     if (text := token.get("content") if isinstance(token, dict) else token) in ids:
-        return ids[text]
+        return ids[str(text)]
     listed = config.get(f"{role}_token_id")
     index = listed[0] if isinstance(listed, list) and listed else listed
     return index if isinstance(index, int) and 0 <= index < len(ids) else None

@@ -29,11 +29,11 @@ def read(text: str, notation: str, schema: Schema) -> Any:
         return None
 
 
-def fits(data: object, schema: Schema) -> bool:
+def fits(data: Any, schema: Schema) -> bool:
     """Whether `data` has every property of `schema` and no other, at every depth."""
     validator = jsonschema.Draft202012Validator(closed(schema), registry=referencing.Registry())
     try:
-        return data is not None and validator.is_valid(data)  # type: ignore[arg-type]
+        return data is not None and validator.is_valid(data)
     except (
         Exception
     ):  # YAML has values that JSON Schema was not made for, such as NaN and keys that are numbers.

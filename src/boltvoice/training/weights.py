@@ -1,6 +1,7 @@
 """Loading a Hugging Face folder into torch."""
 
 from pathlib import Path
+from typing import Any, cast
 
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedModel
@@ -16,8 +17,7 @@ def load_model(folder: Path, dtype: torch.dtype) -> PreTrainedModel:
     try:
         config = AutoConfig.from_pretrained(folder)
         text = config.get_text_config()
-        model: PreTrainedModel
-        model, report = AutoModelForCausalLM.from_pretrained(
+        loaded: Any = AutoModelForCausalLM.from_pretrained(
             folder,
             config=text,
             dtype=dtype,
@@ -26,7 +26,8 @@ def load_model(folder: Path, dtype: torch.dtype) -> PreTrainedModel:
         )
     except (OSError, ValueError) as error:
         raise InputError(f"The model in {folder} cannot be loaded: {error}") from error
+    model, report = loaded
     if missing := sorted(report["missing_keys"]):  # transformers would fill them with random numbers.
         raise InputError(f"The model in {folder} lacks {missing[0]}. Download it again.")
     model._weight_conversions = []  # Or it would be saved under the old names, beside the new config.
-    return model
+    return cast(PreTrainedModel, model)

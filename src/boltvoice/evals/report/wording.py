@@ -23,9 +23,13 @@ def label(setup: Setup, report: Report) -> str:
     switches = [
         f"{name} {switch(getattr(setup, name))}"
         for name in ("thinking", "conversational")
-        if any((suite, each._replace(**{name: not getattr(each, name)})) in own for suite, each in own)
+        if any((suite, _flipped(each, name)) in own for suite, each in own)
     ]
     return ", ".join([setup.model, *switches])
+
+
+def _flipped(setup: Setup, name: str) -> Setup:
+    return Setup(**setup._asdict() | {name: not getattr(setup, name)})
 
 
 def score(figures: Figures) -> str:

@@ -1,6 +1,7 @@
 """The frozen target in PyTorch: its states over a rollout, and the table and head that a drafter borrows."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -34,7 +35,7 @@ class Teacher:
         model.eval().requires_grad_(False)
         self.target, self.device = target, model.device
         self._body, self._taps, self._window = model.get_decoder(), taps, window
-        self._table: Tensor = model.get_input_embeddings().weight
+        self._table = cast(Tensor, model.get_input_embeddings().weight)
         self.head: Tensor = model.get_output_embeddings().weight
         self.final_norm: Tensor = self._body.norm.weight
         # Given no configuration, it keeps every token of a sliding layer too, and so can be cut anywhere.

@@ -166,7 +166,9 @@ def load_recipe(path: Path, **overrides: object) -> Recipe:
     judge = fields["rewards"]["judge"]
     for part in (fields, judge) if judge["model"] and not judge["base_url"] else (fields,):
         part["model"] = beside(path.parent, part["model"])
-    return Recipe(**fields | {key: value for key, value in overrides.items() if value is not None})
+    return Recipe.model_validate(
+        fields | {key: value for key, value in overrides.items() if value is not None}
+    )
 
 
 def beside(folder: Path, spec: str) -> str:

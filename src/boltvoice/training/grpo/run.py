@@ -68,7 +68,7 @@ def train(recipe: Recipe, environments: Sequence[Environment], run: RunFolder) -
             peft_config=settings.lora_config(recipe),
             callbacks=[journal],
         )
-        trainer.remove_callback(PrinterCallback)  # type: ignore[no-untyped-call]
+        trainer.remove_callback(PrinterCallback)
         if world.is_main_process:
             require_disk(run.model, saving.room_needed(trainer.model) - disk_usage(run.checkpoints))
 
@@ -78,7 +78,7 @@ def train(recipe: Recipe, environments: Sequence[Environment], run: RunFolder) -
                 run.write(name, {"replies": records})
 
         if before is None:  # FSDP has the model ready only once training begins.
-            trainer.add_callback(_AtFirst(lambda: score("before")))  # type: ignore[no-untyped-call]
+            trainer.add_callback(_AtFirst(lambda: score("before")))
         trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
         score("after")
         saving.save_trained(trainer, source, run.model)
@@ -96,8 +96,8 @@ class _AtFirst(TrainerCallback):
 
 def _quieten(first_process: bool) -> None:
     os.environ.setdefault("TRL_EXPERIMENTAL_SILENCE", "1")
-    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     if not first_process:
         logging.getLogger("boltvoice").setLevel(logging.WARNING)
 

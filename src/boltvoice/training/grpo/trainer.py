@@ -18,7 +18,7 @@ from boltvoice.training.grpo.recipe import Rollouts
 GroupReward = Callable[[Sample, Task, list[Rollout]], list[float]]
 
 
-class Trainer(GRPOTrainer):
+class Trainer(GRPOTrainer):  # type: ignore[misc]
     """A row of the dataset holds only the place of a sample, because TRL would tokenize any text itself."""
 
     def __init__(
@@ -59,7 +59,7 @@ class Trainer(GRPOTrainer):
         # One batch holds both modes, and TRL has one cap. A reply is cut to its own afterwards.
         if not self.use_vllm:
             self.generation_config.max_new_tokens = self.generation_kwargs["max_new_tokens"] = max(caps)
-        replies, logs, _ = self._generate_single_turn(ids, None, {}, repeats)  # type: ignore[no-untyped-call]
+        replies, logs, _ = self._generate_single_turn(ids, None, {}, repeats)
         replies, logs = (
             rows and [row[:cap] for row, cap in zip(rows, caps, strict=True)] for rows in (replies, logs)
         )
@@ -96,9 +96,9 @@ class TreeTrainer(Trainer):
             counts = inputs["advantages"] != 0
             counts[0] |= not counts.any()  # Every process must have something to go backward through.
             inputs = inputs | {"completion_mask": inputs["completion_mask"] * counts[:, None]}
-        return super()._compute_loss(model, inputs)  # type: ignore[no-untyped-call]
+        return super()._compute_loss(model, inputs)
 
-    def _get_per_token_logps_and_entropies(  # type: ignore[override]
+    def _get_per_token_logps_and_entropies(
         self, model: Any, input_ids: torch.Tensor, attention_mask: torch.Tensor, logits_to_keep: int, **_: Any
     ) -> tuple[torch.Tensor, torch.Tensor, None]:
         real, edge = attention_mask.bool(), input_ids.size(1) - logits_to_keep

@@ -5,8 +5,7 @@ is nearly all of the work. The tree goes through the model as a single sequence,
 own position and sees only its ancestors. The mask is dense, so this suits trees of a few thousand tokens.
 """
 
-import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -103,7 +102,7 @@ def log_probabilities(
 ) -> list[tuple[torch.Tensor, torch.Tensor]]:
     """For each prompt and reply: the log-probability of each of the reply's tokens, and the entropy there."""
     device = next(model.parameters()).device
-    found = {}
+    found: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
     for members in _kindred([prompt for prompt, _ in pairs]):
         tree, chosen = _Tree(config, device), [pairs[index] for index in members]
         nodes = [node for prompt, reply in chosen for node in tree.add([*prompt, *reply[:-1]])[-len(reply) :]]
@@ -117,13 +116,9 @@ def log_probabilities(
     return [found[index] for index in range(len(pairs))]
 
 
-def _kindred(prompts: Sequence[Ids]) -> Iterator[list[int]]:
-    members: list[int] = []
-    for index in sorted(range(len(prompts)), key=lambda index: prompts[index]):
-        if members:
-            common = os.path.commonprefix([prompts[members[-1]], prompts[index]])  # type: ignore[arg-type]  # noqa: RUF071
-            if len(common) < min(_WORTH_SHARING, len(prompts[index])):
-                yield members
-                members = []
-        members.append(index)
-    yield members
+def _kindred(prompts: Sequence[Ids]) -> list[list[int]]:
+    """The indexes of the prompts, by how they begin."""
+    families: dict[tuple[int, ...], list[int]] = {}
+    for index, prompt in enumerate(prompts):
+        families.setdefault(tuple(prompt[:_WORTH_SHARING]), []).append(index)
+    return list(families.values())
