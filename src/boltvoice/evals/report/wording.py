@@ -29,7 +29,7 @@ def label(setup: Setup, report: Report) -> str:
 
 
 def _flipped(setup: Setup, name: str) -> Setup:
-    return Setup(**setup._asdict() | {name: not getattr(setup, name)})
+    return Setup._make(not value if key == name else value for key, value in setup._asdict().items())
 
 
 def score(figures: Figures) -> str:
