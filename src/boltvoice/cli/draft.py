@@ -22,6 +22,7 @@ class RecipeOptions:
     block: Annotated[int | None, typer.Option(min=2, max=8, help="One more than the tokens it guesses.")] = (
         None
     )
+    window: Annotated[int | None, typer.Option(min=8, help="How many tokens back it sees.")] = None
     epochs: Annotated[int | None, typer.Option(min=1, help="Passes over the replies.")] = None
     batch: Annotated[int | None, typer.Option(min=1, help="Replies in a step of each process.")] = None
     learning_rate: Annotated[float | None, typer.Option(min=1e-9, max=1, help="At its peak.")] = None

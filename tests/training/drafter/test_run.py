@@ -11,9 +11,9 @@ pytest.importorskip("torch")
 from typer.testing import CliRunner
 
 from boltvoice.cli.app import app
-from boltvoice.errors import InputError
+from boltvoice.errors import BoltvoiceError, InputError
 from boltvoice.models.files import DiskFullError
-from boltvoice.training.drafter import replies
+from boltvoice.training.drafter import replies, run
 
 QUICK = "--prompts 20 --held-out 3 --max-tokens 12 --epochs 2 --context 2048"
 WHOLE = {"draft.json", "rollouts", "checkpoint.pt", "drafter", "drafter.gguf", "report.json"}
@@ -102,6 +102,13 @@ def test_an_unsupported_architecture_leaves_nothing(miniature_gemma, tmp_path):
 def test_too_little_disk_is_refused_before_any_work(miniature_gemma, tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1_000_000))
     with pytest.raises(DiskFullError, match=r"run needs \d+ MB of disk and 1 MB is free"):
+        draft(miniature_gemma, tmp_path / "run")
+    assert not names(tmp_path)
+
+
+def test_too_little_memory_is_refused_before_any_reply_is_collected(miniature_gemma, tmp_path, monkeypatch):
+    monkeypatch.setattr(run, "detect", lambda: SimpleNamespace(ram=2_000_000))
+    with pytest.raises(BoltvoiceError, match=r"needs over \d+ MB of RAM, and a process can have 2 MB"):
         draft(miniature_gemma, tmp_path / "run")
     assert not names(tmp_path)
 

@@ -50,11 +50,12 @@ def steps_to_write(rollout: Rollout, drafter: Drafter, teacher: Teacher, block: 
     """
     lesson = teacher.lesson(rollout)
     starts = torch.arange(len(lesson.outcomes), device=teacher.device)
-    parts = starts.split(_BLOCKS_AT_ONCE)
-    hidden = torch.cat([drafter([teacher.blocks(lesson, part, block)]) for part in parts])
+    guesses: list[list[int]] = []
+    for part in starts.split(_BLOCKS_AT_ONCE):
+        hidden = drafter([teacher.blocks(lesson, part, block)])[:, 1:]
+        guesses += teacher.logits(hidden.flatten(0, 1), teacher.head).argmax(-1).view(len(part), -1).tolist()
     anchor = steps = 0
-    while anchor < len(starts):
-        guesses = teacher.logits(hidden[anchor, 1:], teacher.head).argmax(-1).tolist()
-        anchor += common_length(guesses, rollout.reply[anchor + 1 :]) + 1
+    while anchor < len(guesses):
+        anchor += common_length(guesses[anchor], rollout.reply[anchor + 1 :]) + 1
         steps += 1
     return steps

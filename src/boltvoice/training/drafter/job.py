@@ -1,4 +1,4 @@
-"""`boltvoice draft`, up to where torch is needed: everything that can be refused is refused here."""
+"""`boltvoice draft`, up to where torch is needed: a job is planned, or refused before any work."""
 
 import math
 import os
@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from boltvoice.chat.messages import Prompt
+from boltvoice.errors import BoltvoiceError
 from boltvoice.models.catalog import ModelFile
-from boltvoice.models.files import disk_usage, require_disk
+from boltvoice.models.files import disk_usage, format_size, require_disk
 from boltvoice.models.shapes import DrafterShapes, drafter_tensors
 from boltvoice.training.drafter.folder import RunFolder
 from boltvoice.training.drafter.recipe import (
@@ -32,12 +33,22 @@ _VOCABULARY_BYTES_A_TOKEN = 64
 class Job:
     target: Target
     weights: Path
+    parameters: int
     model: ModelFile
     recipe: Recipe
     shapes: DrafterShapes
     prompts: list[Prompt]
     held_out: list[Prompt]
     out: RunFolder
+
+    def require_memory(self, memory: int, place: str, bytes_a_weight: int) -> None:
+        """Refuse a place that cannot hold the target's weights and the drafter's with their gradients."""
+        needed = self.parameters * bytes_a_weight + _count(self.shapes) * (CHECKPOINT_BYTES_A_WEIGHT + 4)
+        if needed > memory:
+            raise BoltvoiceError(
+                f"Training this drafter needs over {format_size(needed)} of {place}, and a process can have "
+                f"{format_size(memory)}. Use a GPU that has that much, or a smaller target."
+            )
 
 
 def plan_job(
@@ -61,14 +72,20 @@ def plan_job(
         folder.check(found.folder, resume=resume)
         needed = _bytes_needed(found.target, shapes, len(prompts) * recipe.context)
         require_disk(folder.path, needed - disk_usage(folder.path))
-    return Job(found.target, found.folder, found.served(model), recipe, shapes, prompts, held_out, folder)
+    served = found.served(model)
+    return Job(
+        found.target, found.folder, found.parameters, served, recipe, shapes, prompts, held_out, folder
+    )
+
+
+def _count(shapes: DrafterShapes) -> int:
+    return sum(math.prod(tensor.shape) for tensor in drafter_tensors(shapes))
 
 
 def _bytes_needed(target: Target, shapes: DrafterShapes, tokens: int) -> int:
     """A checkpoint is replaced only once the next is whole, so there are two at times."""
-    weights = sum(math.prod(tensor.shape) for tensor in drafter_tensors(shapes))
     return (
-        weights * (2 * CHECKPOINT_BYTES_A_WEIGHT + _EXPORT_BYTES_A_WEIGHT)
+        _count(shapes) * (2 * CHECKPOINT_BYTES_A_WEIGHT + _EXPORT_BYTES_A_WEIGHT)
         + tokens * _BYTES_A_STORED_TOKEN
         + target.vocabulary * _VOCABULARY_BYTES_A_TOKEN
     )

@@ -13,6 +13,9 @@ from torch.nn import functional
 from boltvoice.models.shapes import DenseShapes, DrafterShapes
 from boltvoice.training.drafter.recipe import NORM_EPSILON, ROPE_BASE
 
+# A layer's random output would otherwise drown the embedding of the block's one real token.
+_QUIET_START = 0.2
+
 
 @dataclass(frozen=True, slots=True)
 class Blocks:
@@ -64,10 +67,11 @@ class Drafter(nn.Module):
     def adapt(self, states: Tensor, final_norm: Tensor) -> None:
         """Start from the target's own scales.
 
-        A few channels of its states are a hundred times the rest, and would be all that `fc` learned from.
+        A few channels of its states are far larger than the rest, and would be all that `fc` learned from.
+        The head starts at half the target's gain, since random guesses should not be confident ones.
         """
         self.state_scale.copy_(states.float().square().mean(0).add(NORM_EPSILON).rsqrt())
-        self.norm.weight.data.copy_(final_norm)
+        self.norm.weight.data.copy_(final_norm / 2)
 
     def weights(self) -> dict[str, Tensor]:
         """The reference checkpoint's tensors. The scale of the states is folded into `fc`."""
@@ -97,6 +101,8 @@ class _Layer(nn.Module):
         self.self_attn = _Attention(dense)
         self.post_attention_layernorm = _Norm(dense.width)
         self.mlp = _FeedForward(dense)
+        for last in (self.self_attn.o_proj, self.mlp.down_proj):
+            last.weight.data *= _QUIET_START
 
     def forward(self, hidden: Tensor, context: Tensor, layout: _Layout) -> Tensor:
         hidden = hidden + self.self_attn(self.input_layernorm(hidden), context, layout)

@@ -1,9 +1,10 @@
-"""The loss: each slot of a block learns the target's own distribution for the token that it stands for."""
+"""The loss: each slot of a block learns the target's distribution and last hidden state for its token."""
 
 from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from boltvoice.training.drafter.network import Blocks
 from boltvoice.training.drafter.recipe import Recipe
@@ -12,7 +13,11 @@ from boltvoice.training.rollouts import Rollout
 
 # A guess counts only if all before it were right, so a slot's weight falls by e in this many.
 _DECAY_SLOTS = 4
-_STRANGERS = 1024
+_STRANGERS = 512
+# A draft is the drafter's likeliest token, so the target's likeliest matter most.
+_TEMPERATURE = 0.6
+# The target's last hidden state says far more about a token than its few likely successors do.
+_STATE_WEIGHT = 4
 
 
 class Objective:
@@ -29,7 +34,7 @@ class Objective:
         self._said, self._others = teacher.head[said], (~said).nonzero()[:, 0]
 
     def __call__(self, drafter: Callable[[list[Blocks]], Tensor], lessons: Sequence[Lesson]) -> Tensor:
-        """Cross-entropy over blocks at random places in these replies."""
+        """The loss over blocks at random places in these replies."""
         teacher, size = self._teacher, self._recipe.block
         slots = torch.arange(size - 1, device=teacher.device)
         blocks, outcomes, within = [], [], []
@@ -45,7 +50,8 @@ class Objective:
 
         strangers = self._others[torch.randperm(len(self._others), device=teacher.device)[:_STRANGERS]]
         head = torch.cat([self._said, teacher.head[strangers]])
-        wanted = teacher.logits(torch.cat(outcomes), head).softmax(-1)
-        guessed = teacher.logits(drafter(blocks)[:, 1:][counted], head)
-        losses = torch.nn.functional.cross_entropy(guessed, wanted, reduction="none")
+        ours, theirs = drafter(blocks)[:, 1:][counted], torch.cat(outcomes).float()
+        wanted = (teacher.logits(theirs, head) / _TEMPERATURE).softmax(-1)
+        losses = functional.cross_entropy(teacher.logits(ours, head), wanted, reduction="none")
+        losses = losses + _STATE_WEIGHT * (1 - functional.cosine_similarity(ours, theirs))
         return (losses * weights).sum() / weights.sum()

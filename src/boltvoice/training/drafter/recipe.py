@@ -57,11 +57,11 @@ def usual_recipe(target: Target) -> Recipe:
         context=1024,
         layers=layers,
         block=4,
-        window=64,
+        window=8,  # So few replies cannot teach it where to look in a longer one.
         epochs=12,
         batch=4,
         anchors=16,
-        learning_rate=2e-3,
+        learning_rate=1e-3,
     )
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import timedelta
@@ -14,6 +15,7 @@ from accelerate.utils import InitProcessGroupKwargs, broadcast_object_list
 
 from boltvoice.errors import BoltvoiceError, InputError
 from boltvoice.models.files import format_size, locked
+from boltvoice.models.machine import detect
 from boltvoice.training.drafter.acceptance import side_by_side, steps_to_write
 from boltvoice.training.drafter.export import write_dflash, write_reference
 from boltvoice.training.drafter.folder import settings_of, write_json
@@ -38,9 +40,10 @@ def run(job: Job) -> Report | None:
     first = accelerator.is_main_process
     if not first:
         logging.getLogger("boltvoice").setLevel(logging.WARNING)
+    dtype = torch.bfloat16 if accelerator.mixed_precision == "bf16" else torch.float32
+    job.require_memory(*_memory(accelerator), dtype.itemsize)
     with locked(job.out.path / "run") if first else contextlib.nullcontext():
         (rollouts,) = broadcast_object_list([_collect(job) if first else None])
-        dtype = torch.bfloat16 if accelerator.mixed_precision == "bf16" else torch.float32
         try:
             model = load_model(job.weights, dtype).to(accelerator.device)
             teacher = Teacher(model, job.target, job.shapes.taps, job.recipe.window)
@@ -63,6 +66,12 @@ def start_accelerator() -> Accelerator:
         mixed_precision="bf16" if torch.cuda.is_available() and torch.cuda.is_bf16_supported() else "no",
         kwargs_handlers=[InitProcessGroupKwargs(timeout=_LONGEST_WAIT)],
     )
+
+
+def _memory(accelerator: Accelerator) -> tuple[int, str]:
+    if accelerator.device.type == "cuda":
+        return torch.cuda.get_device_properties(accelerator.device).total_memory, "the GPU's memory"
+    return detect().ram // int(os.environ.get("LOCAL_WORLD_SIZE", "1")), "RAM"
 
 
 def _collect(job: Job) -> list[Rollout]:

@@ -1,5 +1,6 @@
 """Finding a target's weights and its GGUF, and checking that a drafter can be made for them."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,7 @@ class Found:
     spec: str
     folder: Path
     target: Target
+    parameters: int
 
     def served(self, model: str | None) -> ModelFile:
         """The build that writes the replies and is measured: `model`, or what `--model TARGET` would run."""
@@ -36,7 +38,8 @@ class Found:
 def find_target(spec: str) -> Found:
     """Downloads the folder if need be. No weight is read."""
     folder = checkpoint_folder(spec)
-    metadata = folder_source(folder).metadata
+    source = folder_source(folder)
+    metadata = source.metadata
     _, tokenizer = folder_format(folder)
     architecture = metadata["general.architecture"]
     layers, width = (metadata[f"{architecture}.{key}"] for key in _SIZES)
@@ -50,4 +53,4 @@ def find_target(spec: str) -> Found:
         embedding_scale=width**0.5 if architecture == "gemma4" else 1.0,
         logit_cap=metadata.get(f"{architecture}.final_logit_softcapping") or None,
     )
-    return Found(spec, folder, target)
+    return Found(spec, folder, target, sum(math.prod(tensor.shape) for tensor in source.tensors))
