@@ -22,6 +22,7 @@ class LlamaClient:
     def __init__(self, http: httpx.AsyncClient) -> None:
         self._http = http
         self._stall_seconds = limits().stall_seconds
+        self._waiting: set[asyncio.Timeout] = set()
 
     async def complete(
         self, slot: int, tokens: Sequence[int], options: Mapping[str, object]
@@ -80,9 +81,17 @@ class LlamaClient:
 
     @contextlib.asynccontextmanager
     async def _watched(self) -> AsyncIterator[None]:
+        """An answer to any request is a sign of life for all: busy slots can keep another waiting for long."""
         try:
-            async with asyncio.timeout(self._stall_seconds):
-                yield
+            async with asyncio.timeout(self._stall_seconds) as wait:
+                self._waiting.add(wait)
+                try:
+                    yield
+                finally:
+                    self._waiting.remove(wait)
+            for other in self._waiting:
+                if not other.expired():
+                    other.reschedule(asyncio.get_running_loop().time() + self._stall_seconds)
         except TimeoutError:
             raise EngineLostError(f"llama.cpp gave no sign of life for {self._stall_seconds} s.") from None
         except httpx.TransportError as error:
