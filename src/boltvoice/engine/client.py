@@ -81,7 +81,7 @@ class LlamaClient:
 
     @contextlib.asynccontextmanager
     async def _watched(self) -> AsyncIterator[None]:
-        """An answer to any request is a sign of life for all: busy slots can keep another waiting for long."""
+        """An answer to any request is a sign of life for all, as busy slots can keep another waiting."""
         try:
             async with asyncio.timeout(self._stall_seconds) as wait:
                 self._waiting.add(wait)
