@@ -27,6 +27,13 @@ def test_a_repository_is_downloaded_with_its_shards_and_then_works_offline(hub, 
     assert checkpoint_folder("hf:acme/m") == folder
 
 
+def test_an_unsupported_model_is_refused_before_its_weights_are_fetched(hub, empty_home):
+    serve(hub, "acme/m", checkpoint_files()[0] | {"config.json": b'{"model_type": "qwen3"}'})
+    with pytest.raises(InputError, match="qwen3"):
+        checkpoint_folder("hf:acme/m")
+    assert "model.safetensors" not in files_under(empty_home)
+
+
 def test_a_shard_cannot_be_named_outside_the_folder(hub, empty_home):
     files, _ = checkpoint_files()
     del files["model.safetensors"]

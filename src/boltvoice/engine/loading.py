@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from boltvoice.chat.dialect import Dialect
-from boltvoice.chat.dialects import choose_dialect
-from boltvoice.chat.template_check import dialect_for, differences
+from boltvoice.chat.template_check import differences
 from boltvoice.engine.local import LocalEngine
 from boltvoice.engine.options import ServerOptions
 from boltvoice.engine.planning import Demands, planner_here, prepare
@@ -23,7 +22,7 @@ from boltvoice.errors import InputError
 from boltvoice.models.catalog import ModelFile
 from boltvoice.models.header import Header, read_header
 from boltvoice.models.plan import checked_context
-from boltvoice.models.tokenizer import Tokenizer, UnknownVocabularyError
+from boltvoice.models.tokenizer import Tokenizer, prompt_format
 from boltvoice.settings import limits, prefixes_dir
 from boltvoice.threads import in_thread
 
@@ -71,14 +70,9 @@ async def reach_engine(
 
 
 def _read_format(file: ModelFile, header: Header) -> tuple[Dialect, Tokenizer] | None:
-    try:
-        tokenizer = Tokenizer(header.metadata)
-    except UnknownVocabularyError:
+    if (known := prompt_format(header.architecture, header.metadata)) is None:
         return None
-    dialect = choose_dialect(header.architecture, tokenizer.control_tokens)
-    if dialect is None:
-        return None
-    dialect = dialect_for(dialect, header.chat_template or "")
+    dialect, tokenizer = known
     if header.chat_template and (changed := differences(dialect, header.chat_template)):
         logger.warning(
             "The chat template in %s differs from boltvoice's %s format for: %s. Ours is used.",

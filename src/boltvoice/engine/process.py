@@ -186,11 +186,11 @@ def named_program(option: Path | None) -> Path | None:
     return Path(named) if named else None
 
 
-def find_program(name: Path) -> Path:
+def find_program(name: Path, wanted: str = "llama-server") -> Path:
     # As text: before Python 3.12, `which` fails on a `Path` on Windows.
     found = shutil.which(str(name.expanduser().absolute())) or shutil.which(str(name))
     if found is None:
-        raise InputError(f"{name} is not a program that can be run. Give the path of llama-server.")
+        raise InputError(f"{name} is not a program that can be run. Give the path of {wanted}.")
     return Path(found)
 
 

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from boltvoice.chat.dialect import Dialect
-from boltvoice.chat.dialects import choose_dialect
-from boltvoice.chat.template_check import dialect_for
 from boltvoice.errors import InputError
 from boltvoice.models import catalog, download, hub, stores
+from boltvoice.models.architectures import read_architecture
 from boltvoice.models.checkpoint import (
     CONFIG,
     WEIGHTS,
@@ -18,7 +17,7 @@ from boltvoice.models.checkpoint import (
     weight_files,
 )
 from boltvoice.models.files import build_once
-from boltvoice.models.tokenizer import Tokenizer
+from boltvoice.models.tokenizer import Tokenizer, prompt_format
 from boltvoice.models.vocabulary import TEMPLATE, TOKENIZER, TOKENIZER_CONFIG, read_vocabulary
 
 REPOSITORIES = {"bolt": "nvidia/NVIDIA-Nemotron-3.5-Bolt-E4B-BF16"} | {
@@ -62,12 +61,11 @@ def _repository(spec: str) -> str:
 def folder_format(folder: Path) -> tuple[Dialect, Tokenizer]:
     """How prompts are written for a folder's model, exactly as they are when it is served."""
     architecture = str(read_json(folder / CONFIG).get("model_type")).removesuffix("_text")
-    tokenizer = Tokenizer(vocabulary := read_vocabulary(folder))
-    if (dialect := choose_dialect(architecture, tokenizer.control_tokens)) is None:
+    if (known := prompt_format(architecture, read_vocabulary(folder))) is None:
         raise InputError(
             f"{folder} has a prompt format that boltvoice does not know. Use Gemma 4 or SmolLM2."
         )
-    return dialect_for(dialect, vocabulary.get("tokenizer.chat_template", "")), tokenizer
+    return known
 
 
 def _downloaded(repo: str) -> Path:
@@ -80,6 +78,7 @@ def _downloaded(repo: str) -> Path:
     listed = hub.list_files(repo)
     if not {*_NEEDED} <= {*listed} or not {WEIGHTS, WEIGHTS_INDEX} & {*listed}:
         raise InputError(f"{repo} has no safetensors weights with a tokenizer. Name a repository that has.")
+    read_architecture(download.fetch(repo, CONFIG))  # It refuses what would be fetched in vain.
     # The weights come last, so that a folder that has them has everything.
     for name in (*_NEEDED, *_OPTIONAL, WEIGHTS_INDEX):
         if name in listed:

@@ -10,7 +10,9 @@ from typing import Any, Self
 import numpy as np
 from gguf import TokenType
 
-from boltvoice.chat.dialect import Control, Segment
+from boltvoice.chat.dialect import Control, Dialect, Segment
+from boltvoice.chat.dialects import choose_dialect
+from boltvoice.chat.template_check import dialect_for
 from boltvoice.errors import InputError
 from boltvoice.models.bpe import Positions, merge
 from boltvoice.models.header import Strings, read_header
@@ -109,6 +111,18 @@ class Tokenizer:
                 # SmolLM2 has no token at all for a few control bytes. llama.cpp drops those too.
                 fallback = (self._ids.get(b"<0x%02X>" % byte) for byte in character)
                 yield from (each for each in fallback if each is not None)
+
+
+def prompt_format(architecture: str, metadata: Mapping[str, Any]) -> tuple[Dialect, Tokenizer] | None:
+    """How prompts are written for a model with these GGUF keys, if that is known here."""
+    try:
+        tokenizer = Tokenizer(metadata)
+    except UnknownVocabularyError:
+        return None
+    if (dialect := choose_dialect(architecture, tokenizer.control_tokens)) is None:
+        return None
+    template = metadata.get("tokenizer.chat_template")
+    return dialect_for(dialect, template if isinstance(template, str) else ""), tokenizer
 
 
 class _Cache:

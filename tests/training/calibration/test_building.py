@@ -14,6 +14,7 @@ from boltvoice.errors import BoltvoiceError, InputError
 from boltvoice.models.files import DiskFullError
 from boltvoice.models.header import read_header
 from boltvoice.models.imatrix import read_imatrix
+from boltvoice.models.machine import Machine
 from boltvoice.models.quantize import Type
 from boltvoice.models.sources import gguf_source, write_model
 from boltvoice.training.calibration.building import quantize_model
@@ -111,6 +112,18 @@ def test_nothing_is_written_into_a_source_folder_or_over_another_kind_of_file(wi
     assert snapshot(wide_gemma) == before and out.read_text(encoding="utf-8") == "notes"
 
 
+def test_a_matrix_never_replaces_a_model(wide_gemma, wide_gguf, out):
+    with pytest.raises(InputError, match="not an importance matrix"):
+        make_plan(Order(str(wide_gemma), out, save_imatrix=wide_gguf))
+
+
+def test_a_source_too_large_to_run_is_refused_before_it_is_converted(wide_gemma, out, monkeypatch):
+    monkeypatch.setattr("boltvoice.engine.backend.detect", lambda: Machine(10**6, 10**6))
+    with pytest.raises(BoltvoiceError, match=r"of RAM.*--no-calibrate"):
+        make_plan(Order(str(wide_gemma), out))
+    assert quickly(wide_gemma, out).bytes
+
+
 def test_an_unsupported_architecture_is_refused_and_leaves_nothing(wide_gguf, out, tmp_path):
     source, other = gguf_source(wide_gguf), tmp_path / "other.gguf"
     write_model(source, other, {"general.architecture": "qwen3"}, source.tensors[:1], action="")
@@ -168,7 +181,7 @@ def test_a_missing_quantizer_is_noticed_before_the_source_is_fetched(bare_wheel,
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     with pytest.raises(BoltvoiceError, match="no quantizer"):
         quantize_model(Order("small", out))
-    with pytest.raises(InputError, match="no program"):
+    with pytest.raises(InputError, match="not a program"):
         quantize_model(Order("small", out, quantizer=Path("nowhere")))
 
 

@@ -11,8 +11,8 @@ from boltvoice.errors import BoltvoiceError
 from boltvoice.models.convert import write_unquantized
 from boltvoice.models.files import building, disk_usage, remove, scratch_path
 from boltvoice.models.imatrix import Matrix, importance, write_imatrix
-from boltvoice.models.llama_quantize import run_quantizer
 from boltvoice.models.sources import write_model
+from boltvoice.training.calibration.llama_quantize import run_quantizer
 from boltvoice.training.calibration.measuring import Divergence
 from boltvoice.training.calibration.order import CONVERSION, WORK, Order
 from boltvoice.training.calibration.planning import Plan, make_plan

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from boltvoice.errors import InputError
 from boltvoice.models import catalog
-from boltvoice.models.files import scratch_path
+from boltvoice.models.files import disk_usage, scratch_path
 from boltvoice.models.folders import REPOSITORIES, checkpoint_folder
-from boltvoice.models.header import MAGIC
+from boltvoice.models.header import MAGIC, read_header
 from boltvoice.models.quantize import Mix, Type
 
 WORK, CONVERSION = "work", "source.gguf"
@@ -69,8 +69,10 @@ def protect(order: Order, source: Path) -> None:
             )
         if out.exists() and not _is_replaceable(out):
             raise InputError(f"{out} exists and is not a GGUF. Choose another name, or delete it first.")
-    if order.save_imatrix and _same(order.out, order.save_imatrix):
+    if (saved := order.save_imatrix) and _same(order.out, saved):
         raise InputError("--save-imatrix names the same file as OUT. Name another.")
+    if saved and disk_usage(saved) and read_header(saved).metadata.get("general.type") != "imatrix":
+        raise InputError(f"{saved} exists and is not an importance matrix. Choose another name.")
 
 
 def _same(one: Path, other: Path) -> bool:

@@ -7,15 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from boltvoice.engine.backend import wheel_backend
+from boltvoice.engine.planning import Demands, planner_here
 from boltvoice.errors import BoltvoiceError, EngineError, InputError
-from boltvoice.models import llama_quantize, mixes
+from boltvoice.models import mixes
+from boltvoice.models.builds import Build
 from boltvoice.models.convert import conversion_path, folder_source
 from boltvoice.models.files import format_size
+from boltvoice.models.footprint import footprint
 from boltvoice.models.header import Tensor, read_header
 from boltvoice.models.imatrix import Matrix, importance, read_imatrix
 from boltvoice.models.quantize import Type, can_write
 from boltvoice.models.sources import Source, gguf_source, labelled
 from boltvoice.models.writer import file_size
+from boltvoice.training.calibration import llama_quantize
 from boltvoice.training.calibration.measuring import LOGIT, Meter, find_meter
 from boltvoice.training.calibration.order import Order, locate, protect
 from boltvoice.training.calibration.texts import LONGEST_REPLY, prompts_for
@@ -76,7 +80,7 @@ def make_plan(order: Order) -> Plan:
         logger.info("There is nothing to calibrate: no layer's weights are being rounded below 8 bits.")
         calibrates = False
     meter = _meter(quantizer, calibrates) if calibrates or order.compare else None
-    tokens, compare_tokens = _GPU_TOKENS if meter and wheel_backend().gpus else _CPU_TOKENS
+    tokens, compare_tokens = _usual_tokens(source) if meter else (0, 0)
     if not rewritten:
         compare_tokens = 1  # One reply shows that a copy is sound.
     tokens = (order.tokens or tokens) if calibrates else 0
@@ -144,6 +148,20 @@ def _meter(quantizer: Path | None, calibrates: bool) -> Meter | None:
             ) from error
         logger.warning("The result cannot be compared with its source. %s", error)
         return None
+
+
+def _usual_tokens(source: Source) -> tuple[int, int]:
+    """What suits this machine. A source that cannot run on it at all is refused."""
+    build = Build(source.path.name, footprint(str(source.path), source.metadata, source.tensors))
+    planner = planner_here(Demands(drafter="off"))
+    plan = planner.plan(build)
+    if plan.ram_needed > planner.machine.ram:
+        raise BoltvoiceError(
+            f"Running {source.path} takes {format_size(plan.ram_needed)} of RAM, and this machine has "
+            f"{format_size(planner.machine.ram)}. Add --no-compare, and --no-calibrate or an --imatrix."
+        )
+    is_all_on_gpu = plan.setup.gpu_layers > source.layers and wheel_backend().gpus
+    return _GPU_TOKENS if is_all_on_gpu else _CPU_TOKENS
 
 
 def _runnable(source: Source, quantizer: Path | None) -> Path | None:

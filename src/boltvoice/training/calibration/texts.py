@@ -4,11 +4,9 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
-from boltvoice.chat.dialects import choose_dialect
-from boltvoice.chat.template_check import dialect_for
 from boltvoice.errors import InputError
 from boltvoice.models.sources import Source
-from boltvoice.models.tokenizer import Tokenizer, UnknownVocabularyError
+from boltvoice.models.tokenizer import prompt_format
 from boltvoice.tasks.task import Split
 from boltvoice.training.prompts import choose_prompts
 from boltvoice.training.rollouts import Ids, Rollout, roll_out, running, usual_slots
@@ -33,17 +31,12 @@ def prompts_for(
     """Different prompts, none of them in `unlike`, that come to about `tokens` once replies are added."""
     if not tokens:
         return []
-    try:
-        tokenizer = Tokenizer(source.metadata)
-        dialect = choose_dialect(source.architecture, tokenizer.control_tokens)
-    except UnknownVocabularyError:
-        dialect = None
-    if dialect is None:
+    if (known := prompt_format(source.architecture, source.metadata)) is None:
         raise InputError(
             f"{source.path} has a prompt format that boltvoice does not know, so its replies cannot be "
             "collected. Add --no-compare, and either --no-calibrate or an --imatrix from llama-imatrix."
         )
-    dialect = dialect_for(dialect, str(source.metadata.get("tokenizer.chat_template", "")))
+    dialect, tokenizer = known
     trained = source.metadata.get(f"{source.architecture}.context_length", _LONGEST_CONTEXT)
     longest = min(int(trained), _LONGEST_CONTEXT) - LONGEST_REPLY - 1
     chosen, seen = [], set(unlike)

@@ -8,7 +8,8 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from boltvoice.errors import BoltvoiceError, InputError
+from boltvoice.engine.process import find_program
+from boltvoice.errors import BoltvoiceError
 from boltvoice.models.header import Tensor, read_header
 from boltvoice.models.imatrix import Matrix, write_imatrix
 
@@ -24,10 +25,7 @@ _LAST_LINES = 3
 def find_quantizer(named: Path | None, *, needed: bool) -> Path | None:
     """The program that was named, or the one on the PATH if ours cannot do. None means that ours can."""
     if name := named or os.environ.get(VARIABLE):
-        # As text: before Python 3.12, `which` fails on a `Path` on Windows.
-        if found := shutil.which(str(Path(name).expanduser().absolute())) or shutil.which(str(name)):
-            return Path(found).absolute()
-        raise InputError(f"There is no program at {name}. Give --llama-quantize the path of llama-quantize.")
+        return find_program(Path(name), "llama-quantize").absolute()
     if not needed:
         return None
     if found := shutil.which("llama-quantize"):
