@@ -80,6 +80,29 @@ def test_turns_skipped_for_want_of_a_judge_are_counted_with_one_warning(chat_ser
     assert done.stderr.count("--judge") == 1
 
 
+def test_each_scenario_runs_in_its_own_agents_mode(tmp_path, chat_server, empty_home):
+    for name, switches in {"deep": "thinking=True, conversational=False", "plain": ""}.items():
+        agent = f"from boltvoice import Agent\nagent = Agent('Be kind.', {switches})\n"
+        turns = "turns: [{user: Hello, expect: {says: fine}}]"
+        script = f"version: 1\nagent: {name}.py\nscenarios:\n  - {{name: hi, category: {name}, {turns}}}\n"
+        (tmp_path / f"{name}.py").write_text(agent, encoding="utf-8")
+        (tmp_path / f"{name}.yaml").write_text(script, encoding="utf-8")
+    result = boltvoice("eval", tmp_path, "--base-url", chat_server.url, "--json")
+    assert result.returncode == 0, result.stderr
+    rows = json.loads(result.stdout)["results"]
+    assert [(row["thinking"], row["conversational"], list(row["categories"])) for row in rows] == [
+        (False, True, ["plain"]),
+        (True, False, ["deep"]),
+    ]
+
+
+@pytest.mark.parametrize("name", ["results.json", "report.html", "trials.jsonl"])
+def test_someone_elses_file_is_not_replaced(questions, chat_server, tmp_path, name):
+    (tmp_path / name).write_text('{"mine": 1}', encoding="utf-8")
+    assert_refused(boltvoice(*questions, "--base-url", chat_server.url, "--out", tmp_path), 2, name)
+    assert (tmp_path / name).read_text(encoding="utf-8") == '{"mine": 1}'
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C cannot be sent to one process")
 def test_ctrl_c_keeps_what_was_done(questions, chat_server):
     chat_server.answers += [

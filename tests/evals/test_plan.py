@@ -50,15 +50,13 @@ def test_a_suite_that_cannot_be_scored_is_refused(cases, words):
 
 def test_a_model_that_cannot_think_is_not_run_twice():
     both = Settings(thinking="both", conversational="both")
-    assert len(modes(suite(), both, can_think=True)) == 4
-    assert modes(suite(), both, can_think=False) == [Mode(False, False), Mode(False, True)]
+    assert len(modes(suite(), CASES[0], both, can_think=True)) == 4
+    assert modes(suite(), CASES[0], both, can_think=False) == [Mode(False, False), Mode(False, True)]
 
 
-def test_benchmarks_are_run_as_published_and_conversations_as_the_agent_has_them():
-    own = Settings(sources=Sources(agent=Agent("Be kind.", thinking=True, conversational=False)))
-    assert modes(suite(), Settings(), can_think=True) == [Mode(False, True)]
-    assert modes(suite(), own, can_think=True) == [Mode(True, False)]
-    assert modes(suite(group="instructions"), own, can_think=True) == [Mode(False, False)]
+def test_benchmarks_are_run_as_published_and_conversations_as_spoken():
+    assert modes(suite(), CASES[0], Settings(), can_think=True) == [Mode(False, True)]
+    assert modes(suite(group="instructions"), CASES[0], Settings(), can_think=True) == [Mode(False, False)]
 
 
 def planned(question="Hello", identity="model", **settings):

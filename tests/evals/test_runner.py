@@ -105,6 +105,11 @@ async def test_a_server_that_keeps_failing_is_left_alone_and_nothing_is_dropped(
     assert asked(chat_server)[8:] == [str(at) for at in (*range(8, 20), *range(8))]
 
 
+async def test_waits_taken_one_at_a_time_are_not_reused_for_trials_at_once(play):
+    await play()
+    assert [(await play(slots=slots, dry=True)).estimates[0].stored for slots in (1, 2)] == [3, 0]
+
+
 async def test_trials_at_once_come_back_in_order(play):
     started = asyncio.Barrier(3)
 

@@ -100,6 +100,13 @@ def identity_of(candidate: Candidate, engine: Engine) -> str:
     return full_name(candidate, engine.name)
 
 
+def pace_of(candidate: Candidate, loading: Loading) -> list[str]:
+    """The options, other than the usual ones, that change this model's waits."""
+    local = () if candidate.url else ("drafter", "llama_server", "memory", "vram")
+    chosen = {name: getattr(loading, name) for name in ("slots", *local)}
+    return [f"{name}={value}" for name, value in chosen.items() if value != getattr(Loading(), name)]
+
+
 def full_name(candidate: Candidate, name: str) -> str:
     """Tells apart two models of one name. It leaves out a URL's query, which may hold a key."""
     return f"{name}@{address_of(candidate.url, None)}" if candidate.url else candidate.model or name

@@ -14,6 +14,13 @@ from boltvoice.evals.report.page import as_html
 from boltvoice.evals.runner import Evaluation
 from boltvoice.models.files import building, locked
 from boltvoice.settings import cache_dir
+from boltvoice.textfiles import read_text
+
+_OUR_WORDS = {
+    "trials.jsonl": '{"version": ',
+    "results.json": '"can_think": ',
+    "report.html": "boltvoice eval</title>",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +50,10 @@ class Folder:
             raise InputError(
                 f"The folder {self.path} cannot be made: {error.strerror}. Name another with --out."
             ) from error
+        for name, words in _OUR_WORDS.items():
+            path = self.path / name
+            if path.exists() and (text := read_text(path)) and words not in text:
+                raise InputError(f"{path} was not written by boltvoice eval. Move it, or give another --out.")
         with locked(self.trials):
             yield Store(self.trials, resume=resume)
 

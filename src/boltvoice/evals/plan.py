@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 Switch = Literal["off", "on", "both"]
 
 _POSITIONS = {"off": (False,), "on": (True,), "both": (False, True)}
+_MODES = [Mode(*each) for each in itertools.product((False, True), repeat=2)]
 # These ask for what they ask, at length if need be, and are published without a plea for brevity.
 _WRITTEN_GROUPS = ("tools", "instructions", "context")
 
@@ -118,10 +119,8 @@ def sample(cases: Sequence[Case], limit: int | None, seed: int) -> tuple[Case, .
     return tuple(case for case in cases if case.id in chosen)
 
 
-def modes(suite: Suite, settings: Settings, *, can_think: bool) -> list[Mode]:
-    agent, usual = settings.sources.agent, Mode(False, suite.group not in _WRITTEN_GROUPS)
-    if agent and suite.group == "scenarios":
-        usual = Mode(agent.thinking is True, agent.conversational)
+def modes(suite: Suite, case: Case, settings: Settings, *, can_think: bool) -> list[Mode]:
+    usual = case.mode or Mode(False, suite.group not in _WRITTEN_GROUPS)
     thinking = _POSITIONS[settings.thinking] if settings.thinking else (usual.thinking,)
     conversational = (
         _POSITIONS[settings.conversational] if settings.conversational else (usual.conversational,)
@@ -140,8 +139,10 @@ def jobs(samples: Sequence[Sample], settings: Settings, *, can_think: bool, iden
     planned = []
     for each in samples:
         name, longest = each.suite.name, settings.longest_reply(each.suite)
-        passes = modes(each.suite, settings, can_think=can_think), range(settings.repeats), each.cases
-        for mode, repeat, case in itertools.product(*passes):
+        wanted = {case.id: modes(each.suite, case, settings, can_think=can_think) for case in each.cases}
+        for mode, repeat, case in itertools.product(_MODES, range(settings.repeats), each.cases):
+            if mode not in wanted[case.id]:
+                continue
             seed = int(digest(sources.seed, case.id, repeat)[:7], 16)
             budget = settings.thinking_budget if mode.thinking else None
             asked = case.id, case.category, case.content, mode.thinking, mode.conversational

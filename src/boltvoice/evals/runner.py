@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from boltvoice.engine.protocol import Engine
-from boltvoice.evals.candidates import Candidate, Loading, engine_of, full_name, identity_of
+from boltvoice.evals.candidates import Candidate, Loading, engine_of, full_name, identity_of, pace_of
 from boltvoice.evals.cost import Estimate, Speed, estimate, measure_speed
 from boltvoice.evals.plan import Job, Sample, Settings, jobs
 from boltvoice.evals.playing import play_all
@@ -106,7 +106,8 @@ async def run(evaluation: Evaluation, store: Store, watcher: Watcher, *, dry: bo
 async def _survey(
     candidate: Candidate, engine: Engine, evaluation: Evaluation, store: Store, judge: str | None
 ) -> _Entrant:
-    identity = identity_of(candidate, engine), judge, evaluation.loading.context
+    loading = evaluation.loading
+    identity = identity_of(candidate, engine), judge, loading.context, *pace_of(candidate, loading)
     planned = jobs(evaluation.samples, evaluation.settings, can_think=engine.can_think, identity=identity)
     pending = [job for job in planned if store.find(job.key) is None]
     # Cases that a server always refuses would otherwise end each retry before the others were reached.

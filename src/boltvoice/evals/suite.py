@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from boltvoice.agent.definition import Agent
-from boltvoice.evals.trial import Trial
+from boltvoice.evals.trial import Mode, Trial
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +34,8 @@ class Case:
     """What is asked and expected, as text. It sizes the cost estimate, and a change voids a stored result."""
     requests: int = 1
     """About how many generations it takes."""
+    mode: Mode | None = None
+    """The switches of its own agent, which hold unless the user sets them."""
 
 
 @dataclass(frozen=True, slots=True)

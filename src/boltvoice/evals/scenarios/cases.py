@@ -14,7 +14,7 @@ from boltvoice.evals.scenarios.player import Player
 from boltvoice.evals.scenarios.reading import BUNDLED, Scenario, read_scenarios
 from boltvoice.evals.scenarios.stand_ins import staged
 from boltvoice.evals.suite import Case, Outcome, Sources, Suite
-from boltvoice.evals.trial import Exchange, Trial
+from boltvoice.evals.trial import Exchange, Mode, Trial
 from boltvoice.tasks.judge import Judge
 from boltvoice.tasks.task import Reply, Verdict, failed
 
@@ -54,7 +54,8 @@ def _cases(scenarios: Sequence[Scenario], sources: Sources) -> list[Case]:
         content = f"{settings[scenario.path]}\n{compact([script, recordings, sources.real_tools])}"
         requests = len(turns) + sum(bool(turn.expect and turn.expect.calls) for turn in turns)
         play = partial(_play, scenario, sources.real_tools)
-        cases.append(Case(scenario.id, scenario.script.category, play, content, requests))
+        mode = Mode(scenario.agent.thinking is True, scenario.agent.conversational)
+        cases.append(Case(scenario.id, scenario.script.category, play, content, requests, mode))
     return cases
 
 
