@@ -106,8 +106,8 @@ class _Layer(nn.Module):
 
     def forward(self, hidden: Tensor, context: Tensor, layout: _Layout) -> Tensor:
         hidden = hidden + self.self_attn(self.input_layernorm(hidden), context, layout)
-        change: Tensor = self.mlp(self.post_attention_layernorm(hidden))
-        return hidden + change
+        changed: Tensor = hidden + self.mlp(self.post_attention_layernorm(hidden))
+        return changed
 
 
 class _Attention(nn.Module):
