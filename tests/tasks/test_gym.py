@@ -92,7 +92,7 @@ def test_structured_output_may_be_asked_for_as_a_call(task_of):
 
 
 def test_formatting_counts_matching_lines(task_of):
-    task = task_of(verifier={"type": "regex", "verify_regex": [r"^- \w"], "verify_min_matches": 2})
+    task = task_of(verifier={"type": "regex", "verify_regex": [r"^- \w"], "verify_min_matches": 2.0})
     assert task.verify(Reply("- a\n- b")).passed and not task.verify(Reply("- a\nb")).passed
 
 
@@ -120,6 +120,7 @@ def test_a_row_with_only_a_prompt_is_for_the_judge(task_of):
         ),
         ({"schema_str": '{"type": 7}'}, "not a JSON Schema"),
         ({"verifier": {"type": "regex", "verify_regex": ["("]}}, "no regular expression"),
+        ({"verifier": {"type": "regex", "verify_regex": [], "verify_min_matches": "N/A"}}, "a whole number"),
         ({"instruction_id_list": ["made:up"], "kwargs": [{}]}, "no IFEval instruction"),
         ({"expected_answer": "4"}, "a verifier that boltvoice does not"),
     ],

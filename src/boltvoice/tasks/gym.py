@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import jsonschema
+import pydantic
 
 from boltvoice.chat.messages import Prompt, ToolCall
 from boltvoice.chat.wire import optional, prompt_from_wire, required
@@ -165,7 +166,7 @@ def _formatted(verifier: Row) -> Check:
     match verifier.get("type"):
         case "regex":
             patterns = _patterns(required(verifier, "verify_regex", list))
-            least = max(1, optional(verifier, "verify_min_matches", 1))
+            least = _count(verifier, "verify_min_matches")
 
             def enough(text: str) -> float:
                 matching = sum(any(each.search(line) for each in patterns) for line in text.splitlines())
@@ -182,6 +183,14 @@ def _formatted(verifier: Row) -> Check:
 
             return Check(f"It should have the markers {sorted(markers)} and no others.", just_those)
     raise InputError(f"verifier.type is {verifier.get('type')!r:.60}. Use regex or string_match.")
+
+
+def _count(fields: Row, key: str) -> int:
+    """A table's export writes 2 as 2.0, and sometimes as text."""
+    try:
+        return max(1, pydantic.TypeAdapter(int).validate_python(fields.get(key) or 1))
+    except pydantic.ValidationError:
+        raise InputError(f"{key} is {fields[key]!r:.60}. Give a whole number.") from None
 
 
 def _patterns(sources: list[Any]) -> list[re.Pattern[str]]:

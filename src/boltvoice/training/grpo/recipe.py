@@ -116,7 +116,7 @@ class Optimiser(_Part):
 
 class Recipe(_Part):
     version: Literal[1] = 1
-    model: str
+    model: Annotated[str, Field(min_length=1)]
     device: Literal["auto", "cpu", "gpu"] = "auto"
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     steps: Count
