@@ -1,3 +1,4 @@
+import signal
 from functools import partial
 
 import pytest
@@ -106,3 +107,9 @@ def steady_voice():
             piper, "SynthesisConfig", partial(piper.SynthesisConfig, noise_scale=0, noise_w_scale=0)
         )
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_interrupts():
+    """A shell starts a job in the background with Ctrl-C ignored, and some tests press it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
