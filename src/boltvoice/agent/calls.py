@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from boltvoice.agent.context import ToolContext
-from boltvoice.agent.conventions import compact, cut
+from boltvoice.agent.conventions import cut
 from boltvoice.agent.definition import Agent
 from boltvoice.agent.events import Event, ToolResult
 from boltvoice.agent.tasks import Task, same_call
 from boltvoice.agent.visit import Visit
 from boltvoice.chat.messages import Message, ToolCall
+from boltvoice.chat.notation import compact
 from boltvoice.settings import limits
 
 

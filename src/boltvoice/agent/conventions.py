@@ -1,6 +1,5 @@
 """The messages that Bolt was trained to expect from an application, and keeping users from forging them."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -9,6 +8,7 @@ from typing import Any
 import pydantic_core
 
 from boltvoice.chat.messages import CURRENT_STATE, TOOL_UPDATE, Message
+from boltvoice.chat.notation import compact
 from boltvoice.errors import InputError
 
 EXPLANATION = (
@@ -27,10 +27,6 @@ _ANY_MARKER = re.compile(rf"({_MARKER})(?:[^\w\n]{{0,3}}:)?", re.IGNORECASE)
 def plain_data(value: object) -> Any:
     """Whatever a tool returned, as JSON data."""
     return pydantic_core.to_jsonable_python(value, fallback=str, inf_nan_mode="null", bytes_mode="base64")
-
-
-def compact(data: object) -> str:
-    return json.dumps(data, ensure_ascii=False, separators=(",", ":"))
 
 
 def cut(text: str, max_bytes: int) -> str:

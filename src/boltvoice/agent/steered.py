@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from boltvoice.agent import edits
-from boltvoice.agent.conventions import compact, cut, update_message, user_message
+from boltvoice.agent.conventions import cut, update_message, user_message
 from boltvoice.agent.conversation import Conversation
 from boltvoice.agent.events import Event, ToolResult
 from boltvoice.agent.history import History
@@ -13,6 +13,7 @@ from boltvoice.agent.steering import Responding, SteeredTurn, SteeredWindow, Ste
 from boltvoice.agent.tasks import Task
 from boltvoice.agent.turn import Cue, Turn
 from boltvoice.chat.messages import Message, Role, ToolCall
+from boltvoice.chat.notation import compact
 from boltvoice.engine.protocol import Engine
 from boltvoice.settings import limits
 

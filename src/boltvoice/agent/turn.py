@@ -10,7 +10,7 @@ import pydantic
 
 from boltvoice.agent import phrases
 from boltvoice.agent.calls import Calls
-from boltvoice.agent.conventions import UNREADABLE_CALL, compact, user_message
+from boltvoice.agent.conventions import UNREADABLE_CALL, user_message
 from boltvoice.agent.definition import Agent
 from boltvoice.agent.draft import Draft
 from boltvoice.agent.events import Event, Reasoning, ReplyText, TurnFinished, TurnStarted
@@ -19,6 +19,7 @@ from boltvoice.agent.tasks import Task
 from boltvoice.agent.visit import Visit
 from boltvoice.agent.window import Window
 from boltvoice.chat.messages import Message, ToolCall
+from boltvoice.chat.notation import compact
 from boltvoice.chat.output import Finished, MalformedCall, Thought, Usage, Words
 from boltvoice.engine.protocol import Request
 from boltvoice.errors import BoltvoiceError

@@ -1,6 +1,7 @@
 """How a value is written: as JSON, or in Bolt's notation. Prompts and grammars share this."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -67,3 +68,12 @@ def _json(value: object) -> str:
 
 
 JSON = Notation(quote='"', key=lambda name: (_json(name) + ":",), after_key=" ", comma=", ", order=list)
+
+
+def compact(data: object) -> str:
+    return json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+
+
+def name_in_words(name: str) -> str:
+    """`check_stock` and `checkStock` are both "check stock"."""
+    return " ".join(re.findall(r"[A-Z]?[^\W_A-Z]+|[A-Z]+(?![a-z])", name)).lower()

@@ -88,7 +88,7 @@ async def _type_into(conversation: "Conversation") -> None:
 
 def _change_state(conversation: "Conversation", assignment: str) -> str:
     """Returns what to show."""
-    from boltvoice.agent.conventions import compact
+    from boltvoice.chat.notation import compact
 
     name, equals, value = (part.strip() for part in assignment.partition("="))
     if name and equals:

@@ -5,9 +5,10 @@ import re
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
-from boltvoice.agent.conventions import compact, update_message
+from boltvoice.agent.conventions import update_message
 from boltvoice.agent.model import Model
 from boltvoice.chat.messages import Message, Prompt, ToolCall, ToolSpec
+from boltvoice.chat.notation import compact
 from boltvoice.chat.output import Finished, MalformedCall, Output, Thought, Words
 from boltvoice.diagnostics.doctor import Check
 from boltvoice.engine.local import LocalEngine

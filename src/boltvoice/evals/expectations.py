@@ -13,8 +13,8 @@ from pydantic import (
     model_validator,
 )
 
-from boltvoice.agent.conventions import compact
 from boltvoice.chat.messages import Prompt, ToolCall
+from boltvoice.chat.notation import compact
 from boltvoice.evals import phrases
 from boltvoice.tasks.calls import paired
 from boltvoice.tasks.checks import NEAR_MISS, in_words

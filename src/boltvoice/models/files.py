@@ -64,11 +64,16 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def move_into_place(finished: Path, target: Path) -> None:
-    """Rename, once the data is on the disk, so that a power cut cannot leave a hollow `target`."""
+def flush_to_disk(finished: Path) -> None:
+    """Wait until a file, or every file under a folder, is really written."""
     for file in (path for path in (finished, *finished.rglob("*")) if path.is_file()):
         with file.open("r+b") as stream:
             os.fsync(stream.fileno())
+
+
+def move_into_place(finished: Path, target: Path) -> None:
+    """Rename, once the data is on the disk, so that a power cut cannot leave a hollow `target`."""
+    flush_to_disk(finished)
     if finished.is_dir():
         remove(target)
     # Windows renames nothing that is open, and a virus scanner opens every new file for a moment.

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
-from boltvoice.agent.conventions import compact, plain_data
+from boltvoice.agent.conventions import plain_data
 from boltvoice.agent.conversation import Conversation
+from boltvoice.chat.notation import compact
 from boltvoice.errors import InputError
 from boltvoice.server.refusals import try_later
 from boltvoice.settings import limits

@@ -1,11 +1,10 @@
 """Turns that follow a call: telling its result, waiting for it, and passing on a late update."""
 
-import json
 import re
-from collections.abc import Mapping
 from dataclasses import replace
 
 from boltvoice.chat.messages import TOOL_UPDATE, Message, Prompt, ToolCall
+from boltvoice.chat.notation import compact
 from boltvoice.tasks.checks import Check, at_least, at_most, avoids, in_words, matches, mentions
 from boltvoice.tasks.task import Verifier
 from boltvoice.tasks.wording import Draw
@@ -44,7 +43,7 @@ def after_call(kind: str, asked: Prompt, call: ToolCall, draw: Draw, unit: str) 
     answer = {unit: number} if kind == "result" else {"status": "pending", **task}
     messages = [
         Message("assistant", tool_calls=(call,)),
-        Message("tool", _compact(answer), tool_call_id=call.id),
+        Message("tool", compact(answer), tool_call_id=call.id),
     ]
     checks: list[Check] = [mentions(str(number)), NO_BAD_NEWS, NOT_WAITING]
     if kind == "pending":
@@ -54,11 +53,7 @@ def after_call(kind: str, asked: Prompt, call: ToolCall, draw: Draw, unit: str) 
         if kind == "failure":
             outcome = {"error": draw.say("updates.failed")}
             checks = [matches(BAD_NEWS, "It should say that the work failed."), NOT_DONE, NOT_WAITING]
-        update = f"{TOOL_UPDATE} {_compact({**task, 'tool': call.name, **outcome})}"
+        update = f"{TOOL_UPDATE} {compact({**task, 'tool': call.name, **outcome})}"
         messages += Message("assistant", draw.say("updates.waiting")), Message("user", update)
     prompt = replace(asked, messages=(*asked.messages, *messages))
     return prompt, in_words(prompt, *checks, at_least(3), BRIEF, SPEAKABLE)
-
-
-def _compact(data: Mapping[str, object]) -> str:
-    return json.dumps(data, ensure_ascii=False, separators=(",", ":"))

@@ -12,6 +12,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from boltvoice.chat.messages import Message, Prompt, ToolCall
+from boltvoice.chat.notation import name_in_words
 from boltvoice.chat.schema import flat_parameters
 from boltvoice.tasks.aftermath import after_call
 from boltvoice.tasks.calls import in_calls
@@ -31,7 +32,7 @@ def task(setting: Prompt, split: Split, index: int, seed: int = 0) -> Task:
     tool = draw.random.choice(setting.tools)
     call = ToolCall("call_1", tool.name, _invented(flat_parameters(tool.parameters), "", draw))
     details = (draw.say("own_tools.detail", name=name, value=value) for name, value in _told(call.arguments))
-    request = " ".join([draw.say("own_tools.request", action=_in_words(tool.name)), *details])
+    request = " ".join([draw.say("own_tools.request", action=name_in_words(tool.name)), *details])
     prompt, verify = replace(setting, messages=(*setting.messages, Message("user", request))), in_calls(call)
     if kind == "small_talk":
         prompt, verify = small_talk(setting, draw)
@@ -68,13 +69,9 @@ def _invented(flat: Mapping[str, Any], name: str, draw: Draw) -> Any:
 def _told(value: object, name: str = "") -> Iterator[tuple[str, object]]:
     if isinstance(value, Mapping):
         for key, part in value.items():
-            yield from _told(part, f"{name} {_in_words(key)}".strip())
+            yield from _told(part, f"{name} {name_in_words(key)}".strip())
     elif isinstance(value, list):
         for item in value:
             yield from _told(item, name)
     else:
         yield name, str(value).lower() if isinstance(value, bool) else value
-
-
-def _in_words(name: str) -> str:
-    return " ".join(re.findall(r"[A-Z]?[^\W_A-Z]+|[A-Z]+(?![a-z])", name)).lower()

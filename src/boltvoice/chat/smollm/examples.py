@@ -4,12 +4,11 @@ The model takes these turns for things that really happened. So their values are
 about, and never those of a tool's description.
 """
 
-import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from boltvoice.chat.messages import TOOL_UPDATE, Message, ToolCall, ToolSpec
+from boltvoice.chat.notation import compact, name_in_words
 from boltvoice.chat.schema import flat_parameters
 
 # One for each tool that gets an example. An example costs about 60 tokens of the prefix.
@@ -22,7 +21,6 @@ _FORMATTED = {
     "date-time": "1999-04-17T04:17:00",
     "uuid": "00000000-0000-4000-8000-000000000017",
 }
-_NAME_WORD = re.compile(r"[A-Z]?[^\W_A-Z]+|[A-Z]+(?![a-z])")
 
 
 def examples(tools: Sequence[ToolSpec]) -> list[Message]:
@@ -39,7 +37,7 @@ def examples(tools: Sequence[ToolSpec]) -> list[Message]:
 def _example(tool: ToolSpec, made_up: str, *, fails: bool) -> Iterator[Message]:
     arguments = _invented(flat_parameters(tool.parameters), made_up, "")
     subject = f" for {', '.join(_leaves(arguments))}" if arguments else ""
-    yield Message("user", f"Can you {' '.join(_NAME_WORD.findall(tool.name)).lower()}{subject}?")
+    yield Message("user", f"Can you {name_in_words(tool.name)}{subject}?")
     yield Message("assistant", tool_calls=(ToolCall("example", tool.name, arguments),))
 
     outcome: dict[str, object]
@@ -51,11 +49,11 @@ def _example(tool: ToolSpec, made_up: str, *, fails: bool) -> Iterator[Message]:
         outcome, reply = {"result": 12}, "It is 12."
     if tool.background:
         task = {"task_id": f"task_{made_up.lower()}"}
-        yield Message("tool", _compact({"status": "pending", **task}))
+        yield Message("tool", compact({"status": "pending", **task}))
         yield Message("assistant", "I'm working on it.")
-        yield Message("user", f"{TOOL_UPDATE} {_compact({**task, 'tool': tool.name, **outcome})}")
+        yield Message("user", f"{TOOL_UPDATE} {compact({**task, 'tool': tool.name, **outcome})}")
     else:
-        yield Message("tool", _compact(outcome))
+        yield Message("tool", compact(outcome))
     yield Message("assistant", reply)
 
 
@@ -79,7 +77,3 @@ def _leaves(value: object) -> Iterator[str]:
             yield from _leaves(item)
     else:
         yield str(value)
-
-
-def _compact(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

@@ -8,9 +8,10 @@ from typing import Any
 
 import yaml
 
-from boltvoice.agent.conventions import EXPLANATION, compact
+from boltvoice.agent.conventions import EXPLANATION
 from boltvoice.agent.loader import example_names, load_agent
 from boltvoice.chat.messages import CURRENT_STATE, TOOL_UPDATE
+from boltvoice.chat.notation import compact
 from boltvoice.errors import InputError
 from boltvoice.evals.scenarios.format import VERSION
 from boltvoice.yaml_files import read_scalar

@@ -14,8 +14,8 @@ from functools import partial
 from types import NoneType
 from typing import Any
 
-from boltvoice.agent.conventions import compact
 from boltvoice.chat.messages import Prompt, Schema, ToolCall
+from boltvoice.chat.notation import compact
 from boltvoice.chat.output import Finished, Output, Usage, Words
 from boltvoice.engine.protocol import Request
 from boltvoice.evals.expectations import Expect, check, check_calls

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from boltvoice.agent.conventions import compact
 from boltvoice.chat.messages import Message, Prompt, ToolCall, ToolSpec
+from boltvoice.chat.notation import compact
 from boltvoice.evals import phrases
 from boltvoice.evals.expectations import Expect, check, check_calls
 from boltvoice.evals.suite import Case, Outcome, Sources, Suite

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from boltvoice.agent.conventions import compact
 from boltvoice.agent.events import TurnFinished
 from boltvoice.agent.steering import Responding, new_message_id
 from boltvoice.chat.messages import ToolCall, new_id
+from boltvoice.chat.notation import compact
 from boltvoice.chat.output import Usage
 from boltvoice.server.realtime.formats import Format
 from boltvoice.server.realtime.items import Item, Items

@@ -11,7 +11,6 @@ model/           the trained model, and adapter/ after LoRA
 """
 
 import json
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,7 +19,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from boltvoice.errors import InputError
-from boltvoice.models.files import move_into_place, remove, scratch_path
+from boltvoice.models.files import flush_to_disk, move_into_place, remove, scratch_path
 from boltvoice.training.grpo.recipe import Recipe
 
 VERSION = 1
@@ -88,9 +87,7 @@ class RunFolder:
     def commit_checkpoint(self, step: int) -> None:
         """Mark it as complete once it is on the disk, and only then drop the others."""
         newest = self.checkpoints / f"checkpoint-{step}"
-        for file in filter(Path.is_file, newest.rglob("*")):
-            with file.open("r+b") as stream:
-                os.fsync(stream.fileno())
+        flush_to_disk(newest)
         _replace(newest / _COMPLETE, "")
         for other in set(self.checkpoints.glob("checkpoint-*")) - {newest}:
             remove(other)

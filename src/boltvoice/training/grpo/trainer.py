@@ -56,6 +56,13 @@ class Trainer(GRPOTrainer):  # type: ignore[misc]
     def _complete(self, prompts: Sequence[Prompt], temperature: float, repeats: int) -> dict[str, Any]:
         ids = [self._codec.encode(prompt) for prompt in prompts]
         caps = [self._rollouts.cap(prompt.thinking) for prompt in prompts]
+        replies, logs = self._write_replies(ids, caps, temperature, repeats)
+        return {"prompt_ids": ids, "completion_ids": replies, "logprobs": logs}
+
+    def _write_replies(
+        self, ids: list[list[int]], caps: list[int], temperature: float, repeats: int
+    ) -> tuple[Any, Any]:
+        """The replies, and their log-probabilities if the engine gives them."""
         # One batch holds both modes, and TRL has one cap. A reply is cut to its own afterwards.
         if not self.use_vllm:
             self.generation_config.max_new_tokens = self.generation_kwargs["max_new_tokens"] = max(caps)
@@ -63,7 +70,7 @@ class Trainer(GRPOTrainer):  # type: ignore[misc]
         replies, logs = (
             rows and [row[:cap] for row, cap in zip(rows, caps, strict=True)] for rows in (replies, logs)
         )
-        return {"prompt_ids": ids, "completion_ids": replies, "logprobs": logs}
+        return replies, logs
 
     @contextmanager
     def _greedy(self) -> Iterator[None]:
@@ -83,13 +90,13 @@ class Trainer(GRPOTrainer):  # type: ignore[misc]
 class TreeTrainer(Trainer):
     """Generates and learns on prefix trees, and skips the rollouts that would add nothing to the gradient."""
 
-    def _complete(self, prompts: Sequence[Prompt], temperature: float, repeats: int) -> dict[str, Any]:
-        ids = [self._codec.encode(prompt) for prompt in prompts]
-        caps = [self._rollouts.cap(prompt.thinking) for prompt in prompts]
+    def _write_replies(
+        self, ids: list[list[int]], caps: list[int], temperature: float, repeats: int
+    ) -> tuple[Any, Any]:
         model = self.accelerator.unwrap_model(self.model).eval()  # Or checkpointing would turn the cache off.
         replies = tree.sample(model, ids, caps, self._codec.stops, temperature)
         model.train()
-        return {"prompt_ids": ids, "completion_ids": replies, "logprobs": None}
+        return replies, None
 
     def _compute_loss(self, model: Any, inputs: dict[str, Any]) -> Any:
         if not self.beta:
