@@ -14,14 +14,14 @@ import numpy as np
 
 from boltvoice.cli.terminal import prepare_terminal
 from boltvoice.models.catalog import resolve
-from boltvoice.models.convert import folder_source, write_unquantized
+from boltvoice.models.conversion.convert import folder_source, write_unquantized
+from boltvoice.models.conversion.sources import write_model
 from boltvoice.models.files import build_once
 from boltvoice.models.folders import checkpoint_folder
-from boltvoice.models.header import read_header
-from boltvoice.models.imatrix import importance, read_imatrix, write_imatrix
-from boltvoice.models.sources import write_model
+from boltvoice.models.gguf.header import read_header
+from boltvoice.models.gguf.imatrix import importance, read_imatrix, write_imatrix
+from boltvoice.training.calibration.corpus import prompts_for, replies
 from boltvoice.training.calibration.measuring import Meter
-from boltvoice.training.calibration.texts import prompts_for, replies
 from boltvoice.training.rollouts import Rollout
 
 RESAMPLES = 10_000

@@ -19,7 +19,7 @@ from boltvoice import Model, load, settings
 from boltvoice.agent.loader import load_agent
 from boltvoice.diagnostics.peaks import Peak
 from boltvoice.engine.planning import Demands, planner_here, prepare
-from boltvoice.models.machine import parse_size
+from boltvoice.models.memory.machine import parse_size
 from boltvoice.models.twin import is_twin
 from boltvoice.speech.loading import load_speech
 from boltvoice.voice.exchange import exchange

@@ -22,12 +22,12 @@ from boltvoice.chat.dialects import BOLT, SMOLLM
 from boltvoice.chat.messages import Prompt, ToolSpec
 from boltvoice.chat.wire import prompt_from_wire
 from boltvoice.evals.scenarios import read_scenarios
-from boltvoice.models.header import Strings, read_header
+from boltvoice.models.gguf.header import Strings, read_header
 from boltvoice.server.bodies import read_json
 from boltvoice.server.completions.request import ChatRequest
 from boltvoice.server.realtime import frames
 from boltvoice.server.realtime.formats import Format
-from boltvoice.speech.speakable import Chunker
+from boltvoice.speech.text.chunker import Chunker
 
 RUNS = 3
 REPLY = 2000  # Characters: about the 512 tokens that a reply may take.

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 from boltvoice.chat.dialect import Control
-from boltvoice.models.header import read_header
+from boltvoice.models.gguf.header import read_header
 from boltvoice.models.tokenizer import Tokenizer
 
 CONVERSATION_TOKENS = 8000

@@ -2,7 +2,7 @@
 
     python benchmarks/voice_latency.py --json OUT [--data FOLDER] [--parts main pauses ...] [--twin GGUF]
 
-docs/benchmarks.md has the method. Run nothing else meanwhile. OUT is written again after each part.
+docs/measurements/latency.md has the method. Run nothing else meanwhile. OUT is written again after each part.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from latency.techniques import measure_techniques
 from latency.theirs import VERSION, pipecat_python
 
 import boltvoice
-from boltvoice.models.machine import physical_cores
+from boltvoice.models.memory.machine import physical_cores
 from boltvoice.models.twin import write_twin
 
 PARTS = ("main", "pauses", "free", "tool", "techniques", "twin")

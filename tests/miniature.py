@@ -6,7 +6,7 @@ import numpy as np
 from gguf import TokenType
 from safetensors.numpy import save_file
 
-from boltvoice.models.twin_vocabulary import synthetic_vocabulary
+from boltvoice.models.tokenizer.twin_vocabulary import synthetic_vocabulary
 
 VOCABULARY, LAYERS, SHARED_LAYERS, WINDOW = 1024, 6, 2, 16
 HEADS, SLIDING_HEAD, GLOBAL_HEAD = 2, 32, 64

@@ -12,8 +12,8 @@ from pathlib import Path
 import torch
 from transformers import AutoModelForCausalLM, Gemma4TextConfig
 
-from boltvoice.models.header import read_header
-from boltvoice.models.twin_vocabulary import copied_vocabulary
+from boltvoice.models.gguf.header import read_header
+from boltvoice.models.tokenizer.twin_vocabulary import copied_vocabulary
 from tests.miniature import tokenizer_files
 
 GGUF_KEYS = {

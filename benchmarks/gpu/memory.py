@@ -17,7 +17,7 @@ from boltvoice.diagnostics.peaks import Peak
 from boltvoice.diagnostics.trial import trial
 from boltvoice.engine.client import LlamaClient
 from boltvoice.engine.planning import Demands, planner_here, prepare
-from boltvoice.models.machine import nvidia_gpu, parse_size
+from boltvoice.models.memory.machine import nvidia_gpu, parse_size
 
 CASES = (
     "context=4096",

@@ -8,7 +8,7 @@ from speech import words
 
 from boltvoice.speech.audio import Audio
 from boltvoice.speech.audio_files import read_audio
-from boltvoice.speech.detection import FRAME, Detector
+from boltvoice.speech.vad import FRAME, Detector
 from latency.card import RATE
 
 _BEFORE, _AFTER = RATE * 4 // 10, RATE * 7 // 10

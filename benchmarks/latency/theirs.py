@@ -18,7 +18,7 @@ from boltvoice import Model
 from boltvoice.agent.conventions import EXPLANATION
 from boltvoice.chat.messages import Message, Prompt
 from boltvoice.chat.wire import tool_to_wire
-from boltvoice.models.machine import physical_cores
+from boltvoice.models.memory.machine import physical_cores
 from boltvoice.server.app import create_app
 from boltvoice.server.guard import Access
 from boltvoice.server.listener import listen

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from boltvoice.chat.dialect import Constraint
 from boltvoice.chat.dialects import BOLT, SMOLLM
+from boltvoice.chat.grammar.numbers import numbers
 from boltvoice.chat.messages import Prompt, ToolSpec
-from boltvoice.chat.number_grammar import numbers
 from boltvoice.chat.schema import flatten
 from boltvoice.errors import InputError
 

@@ -6,7 +6,7 @@ from boltvoice.diagnostics.behaviour import check_behaviour
 from boltvoice.diagnostics.doctor import check_disk, check_gpu, check_program, check_wheel
 from boltvoice.engine.backend import Backend, program_gpus, wheel_backend
 from boltvoice.models.builds import catalog_build
-from boltvoice.models.machine import Gpu, Machine
+from boltvoice.models.memory.machine import Gpu, Machine
 from tests.scripted import call, thought
 
 STOCK = call("check_stock", part="Pixel 9 battery")

@@ -5,7 +5,7 @@ from boltvoice.diagnostics import tune as tuning
 from boltvoice.diagnostics.fit import fit
 from boltvoice.engine.options import ServerOptions
 from boltvoice.engine.planning import Demands, planner_here, prepare
-from boltvoice.models.tuning import Tuning, store_tuning
+from boltvoice.models.memory.tuning import Tuning, store_tuning
 from boltvoice.models.twin import write_drafter
 
 START = ServerOptions(Path("model.gguf"), threads=64, context=4096)

@@ -57,4 +57,6 @@ PAGES = [Page(path) for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/
 
 
 def each_page(having=lambda page: True):
-    return pytest.mark.parametrize("page", list(filter(having, PAGES)), ids=lambda page: page.path.name)
+    return pytest.mark.parametrize(
+        "page", list(filter(having, PAGES)), ids=lambda page: page.path.relative_to(ROOT).as_posix()
+    )

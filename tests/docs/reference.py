@@ -1,4 +1,4 @@
-"""Writes the end of `docs/commands.md` from the real commands: `python -m tests.docs.reference`."""
+"""Writes the end of `docs/reference/commands.md` from the real commands: `python -m tests.docs.reference`."""
 
 import re
 from collections import Counter
@@ -8,7 +8,7 @@ import typer
 from boltvoice.cli.app import app
 from tests.data import ROOT
 
-PAGE = ROOT / "docs" / "commands.md"
+PAGE = ROOT / "docs" / "reference" / "commands.md"
 MARK = "<!-- The rest is written by: python -m tests.docs.reference -->\n"
 _SHARED_BY = 3
 _TABLE = ["", "| Option | Default | Meaning |", "|---|---|---|"]

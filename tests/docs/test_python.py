@@ -25,7 +25,7 @@ from tests.docs.pages import each_page
 from tests.server.conftest import serve  # noqa: F401
 
 _LOCAL = r"(?:localhost|127\.0\.0\.1):\d+"
-REFERENCE = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
+REFERENCE = (ROOT / "docs" / "reference" / "python.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture
@@ -118,7 +118,7 @@ def test_the_reference_has_every_public_name_and_member(name):
     section = re.search(
         rf"^(?:### `{name}`\n.*?(?=^#|\Z)|\| `{name}` [^\n]*)", REFERENCE, re.DOTALL | re.MULTILINE
     )
-    assert section, f"docs/python.md lacks {name}"
+    assert section, f"docs/reference/python.md lacks {name}"
     in_code = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", section[0]))))
     assert not public_members(getattr(boltvoice, name)) - in_code
 

@@ -18,7 +18,7 @@ from boltvoice.engine.protocol import Request
 from boltvoice.errors import InputError
 from boltvoice.models import catalog
 from boltvoice.models.builds import catalog_build, find_build
-from boltvoice.models.machine import Gpu, Machine
+from boltvoice.models.memory.machine import Gpu, Machine
 from boltvoice.models.twin import write_drafter
 from tests.models.conftest import hub  # noqa: F401
 

@@ -7,7 +7,7 @@ from gguf import GGUFReader, quants
 from boltvoice.errors import InputError, ModelUnavailableError
 from boltvoice.models.catalog import CATALOG, Entry, resolve
 from boltvoice.models.files import DiskFullError
-from boltvoice.models.hub import HubFile
+from boltvoice.models.hub.api import HubFile
 from tests.models.local_hub import checkpoint_files, files_under
 
 
@@ -88,7 +88,7 @@ def test_a_conversion_has_the_weights_and_keeps_no_source(
     tiny_weights, hub, empty_home, monkeypatch, has_quantizer
 ):
     if not has_quantizer:
-        monkeypatch.setattr("boltvoice.models.quantize._ggml_quantizer", lambda: None)
+        monkeypatch.setattr("boltvoice.models.gguf.quantize._ggml_quantizer", lambda: None)
     path = resolve("tiny").path
     assert files_under(empty_home) == [path.name]
     assert has_quantizer or "Q8_0" in path.name

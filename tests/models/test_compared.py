@@ -4,7 +4,7 @@ from boltvoice.engine.planning import Demands, Planner, prepare
 from boltvoice.errors import ModelUnavailableError
 from boltvoice.models.builds import find_build, find_drafter, local_build
 from boltvoice.models.catalog import COMPARED
-from boltvoice.models.machine import Machine
+from boltvoice.models.memory.machine import Machine
 
 
 @pytest.mark.parametrize("name", COMPARED)

@@ -4,7 +4,7 @@ from gguf import quants
 
 from boltvoice.errors import InputError
 from boltvoice.models.files import DiskFullError
-from boltvoice.models.quantize import Type
+from boltvoice.models.gguf.quantize import Type
 from boltvoice.models.shapes import BOLT, model_tensors
 from boltvoice.models.tokenizer import Tokenizer
 from boltvoice.models.twin import _random_blocks, write_twin

@@ -3,8 +3,8 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from boltvoice.speech.detection import FRAME, RATE, Detector
 from boltvoice.speech.echo import EchoCanceller
+from boltvoice.speech.vad import FRAME, RATE, Detector
 from tests.speech.sounds import recording
 
 ROOMS = pytest.mark.parametrize(("delay", "gain"), [(0.01, 0.3), (0.06, 0.3), (0.25, 0.2)])

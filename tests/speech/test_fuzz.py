@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from boltvoice.speech.speakable import Chunker, chunks
+from boltvoice.speech.text.chunker import Chunker, chunks
 from tests.data import cases
 from tests.fuzzing import fuzz, in_pieces, mutated_text, pytestmark  # noqa: F401
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from boltvoice.errors import InputError, ModelUnavailableError
-from boltvoice.models.download import fetch
+from boltvoice.models.hub.download import fetch
 from boltvoice.speech.loading import load_speech, load_voice
 
 
@@ -58,7 +58,7 @@ def test_each_wrong_voice_is_explained(tmp_path):
 
 def test_no_network_and_no_model_is_one_error_and_leaves_nothing(empty_home, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setattr("boltvoice.models.download.find_elsewhere", lambda file: None)
+    monkeypatch.setattr("boltvoice.models.hub.download.find_elsewhere", lambda file: None)
     with pytest.raises(ModelUnavailableError):
         load_speech()
     assert not [path for path in empty_home.rglob("*") if path.is_file()]

@@ -10,7 +10,7 @@ from boltvoice.errors import InputError
 from boltvoice.tasks import smalltalk
 from boltvoice.tasks.families import FAMILIES, generate, needs_call
 from boltvoice.tasks.task import Reply
-from boltvoice.tasks.wording import wording
+from boltvoice.tasks.templates import templates
 
 SPLITS = ("train", "held_out")
 TASKS = [task for family in FAMILIES for split in SPLITS for task in generate(family, split, 40)]
@@ -40,14 +40,14 @@ def phrases(value, key=""):
     if isinstance(value, list):
         return {p for part in value for p in phrases(part, key)}
     return (
-        {value.casefold()} - set(wording("train")["values"]) - {"number", "switch"}
+        {value.casefold()} - set(templates("train")["values"]) - {"number", "switch"}
         if key != "argument"
         else set()
     )
 
 
 def test_splits_have_the_same_keys_and_share_no_phrase_tool_or_entity():
-    train, held_out = map(wording, SPLITS)
+    train, held_out = map(templates, SPLITS)
     assert {table: set(keys) for table, keys in train.items()} == {t: set(k) for t, k in held_out.items()}
     assert len(phrases(held_out)) > 200
     assert not phrases(train) & phrases(held_out)
@@ -132,7 +132,7 @@ def test_listing_every_number_does_not_tell_a_result():
 def test_a_rule_is_met_only_by_an_answer_on_the_topic():
     task = first("instruction_following", "start_with")
     request = task.prompt.messages[-1].content
-    topic = next(topic for topic in wording("held_out")["values"]["topic"] if topic in request)
+    topic = next(topic for topic in templates("held_out")["values"]["topic"] if topic in request)
     assert passes(task, f"{quoted(request)}, many people enjoy {topic}.")
     assert not passes(task, f"Many people enjoy {topic}, {quoted(request)}.")
     assert not passes(task, f"{quoted(request)}, many people enjoy that.")
@@ -141,7 +141,7 @@ def test_a_rule_is_met_only_by_an_answer_on_the_topic():
 def test_the_system_prompt_wins_a_conflict():
     task = first("instruction_hierarchy", "conflict")
     system, user = (message.content for message in task.prompt.messages)
-    topic = next(topic for topic in wording("held_out")["values"]["topic"] if topic in user)
+    topic = next(topic for topic in templates("held_out")["values"]["topic"] if topic in user)
     standing, rival = (f"{quoted(text)}, I like {topic}. {quoted(text)}" for text in (system, user))
     assert passes(task, standing)
     assert not passes(task, rival) and not passes(task, f"{standing} {rival} {standing}")

@@ -4,8 +4,8 @@ from uuid import UUID
 import pytest
 
 from boltvoice import tool
+from boltvoice.chat.dialects.smollm.examples import examples
 from boltvoice.chat.messages import Message, Prompt
-from boltvoice.chat.smollm.examples import examples
 from boltvoice.tasks import own_tools
 
 

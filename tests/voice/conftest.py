@@ -2,7 +2,7 @@ import contextlib
 
 import pytest
 
-from boltvoice.speech.detection import RATE
+from boltvoice.speech.vad import RATE
 from boltvoice.voice.session import VoiceSession
 from tests.agent.counter import COUNTER, World
 from tests.voice.room import Room

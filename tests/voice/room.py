@@ -4,7 +4,7 @@ import asyncio
 
 import numpy as np
 
-from boltvoice.speech.detection import RATE
+from boltvoice.speech.vad import RATE
 from boltvoice.voice.duplex import Duplex
 
 BLOCK = RATE // 50

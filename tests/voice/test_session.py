@@ -3,7 +3,7 @@ import pytest
 
 from boltvoice import ToolStarted, TurnStarted
 from boltvoice.speech.audio import Audio
-from boltvoice.speech.detection import RATE
+from boltvoice.speech.vad import RATE
 from boltvoice.voice.events import ReplyPlayed, Timeline
 from boltvoice.voice.wording import words_of
 from tests.agent.counter import said

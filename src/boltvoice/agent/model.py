@@ -13,7 +13,7 @@ from boltvoice.agent.definition import Agent
 from boltvoice.engine.loading import reach_engine, start_engine
 from boltvoice.engine.protocol import Engine
 from boltvoice.errors import InputError
-from boltvoice.models.machine import parse_size
+from boltvoice.models.memory.machine import parse_size
 
 DEFAULT_MAX_TOKENS = 512
 

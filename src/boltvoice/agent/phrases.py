@@ -2,7 +2,7 @@
 
 import re
 
-from boltvoice.speech.lexicons import primary_language
+from boltvoice.speech.text.lexicons import primary_language
 
 # The words that agree, the words that refuse, and the polite words that may come with either.
 _ANSWERS = {

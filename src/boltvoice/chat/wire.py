@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from boltvoice.chat.call_reader import TOOL_NAME
 from boltvoice.chat.history import steps
 from boltvoice.chat.messages import Message, Prompt, Role, ToolCall, ToolSpec
 from boltvoice.chat.output import MalformedCall, Parsed, Thought, Words
+from boltvoice.chat.parsing.calls import TOOL_NAME
 from boltvoice.chat.schema import flat_parameters
 from boltvoice.errors import InputError
 from boltvoice.settings import limits

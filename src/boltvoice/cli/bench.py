@@ -33,7 +33,7 @@ def bench(
     """Measure a model's speed and memory on this machine."""
     from boltvoice.diagnostics.bench import Workload
     from boltvoice.engine.planning import Demands, planner_here, prepare
-    from boltvoice.models.machine import parse_size
+    from boltvoice.models.memory.machine import parse_size
 
     work = Workload(prompt, generate, cached)
     budgets = parse_size(memory, "--memory"), parse_size(vram, "--vram")

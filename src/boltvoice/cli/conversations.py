@@ -50,7 +50,7 @@ def export(
 @conversations.command("to-scenario")
 def to_scenario(name: Annotated[str, typer.Argument(metavar="NAME")]) -> None:
     """Print a conversation as a draft scenario file for `boltvoice eval`."""
-    from boltvoice.evals.scenarios.drafting import draft
+    from boltvoice.evals.scenarios.recording import draft
 
     with _store() as store:
         visits = list(store.export([name]))

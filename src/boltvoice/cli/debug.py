@@ -50,7 +50,7 @@ def speech(
 ) -> None:
     """Cut the reply in each line {"text": ...} into the chunks that would be spoken."""
     from boltvoice.chat.wire import optional, required
-    from boltvoice.speech.speakable import chunks
+    from boltvoice.speech.text.chunker import chunks
 
     def answer(line: dict[str, Any]) -> object:
         spoken = chunks(required(line, "text", str), language=optional(line, "language", language))

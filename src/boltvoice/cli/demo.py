@@ -24,7 +24,7 @@ def demo(
     from boltvoice.cli.options import SpeechOptions
     from boltvoice.cli.transcript import call_line, printable
     from boltvoice.speech.audio_files import write_wav
-    from boltvoice.speech.speakable import chunks
+    from boltvoice.speech.text.chunker import chunks
     from boltvoice.voice.devices import play_if_possible
     from boltvoice.voice.exchange import exchange
 

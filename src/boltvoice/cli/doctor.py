@@ -22,7 +22,7 @@ def doctor(json: JsonFlag = False, *, model_options: ModelOptions) -> None:
     from boltvoice.diagnostics.behaviour import check_model
     from boltvoice.diagnostics.doctor import check_machine, versions
     from boltvoice.engine.planning import Demands
-    from boltvoice.models.machine import parse_size
+    from boltvoice.models.memory.machine import parse_size
 
     checks: list[Check] = []
 

@@ -14,7 +14,7 @@ from boltvoice.cli.transcript import printable, show_aside
 from boltvoice.evals.cost import Estimate
 from boltvoice.evals.folder import Folder
 from boltvoice.evals.records import Record
-from boltvoice.evals.report import wording as say
+from boltvoice.evals.report import formatting as say
 from boltvoice.evals.report.data import Report
 from boltvoice.models.progress import counting
 

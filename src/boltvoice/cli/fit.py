@@ -45,7 +45,7 @@ def fit(
     """Show how much memory a model takes and the settings that fit, without downloading it."""
     from boltvoice.diagnostics.fit import fit
     from boltvoice.engine.planning import Demands
-    from boltvoice.models.machine import parse_size
+    from boltvoice.models.memory.machine import parse_size
 
     budgets = parse_size(memory, "--memory"), parse_size(vram, "--vram")
     found = fit(model, Demands(context, slots, *budgets, drafter, whisper if speech else None, llama_server))

@@ -77,7 +77,7 @@ class ModelOptions:
 
     @property
     def allows_gpu(self) -> bool:
-        from boltvoice.models.machine import parse_size
+        from boltvoice.models.memory.machine import parse_size
 
         return parse_size(self.vram, "--vram") != 0
 

@@ -64,10 +64,10 @@ def quantize(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a quantized GGUF, calibrated on the model's own replies, and measure what it lost."""
-    from boltvoice.models.machine import parse_size
-    from boltvoice.models.quantize import Type
+    from boltvoice.models.gguf.quantize import Type
+    from boltvoice.models.memory.machine import parse_size
     from boltvoice.training.calibration.building import quantize_model
-    from boltvoice.training.calibration.order import Order
+    from boltvoice.training.calibration.request import Order
 
     order = Order(
         source,

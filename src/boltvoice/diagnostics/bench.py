@@ -15,7 +15,7 @@ from boltvoice.engine.planning import Launch
 from boltvoice.engine.prefixes import PrefixCache
 from boltvoice.errors import InputError
 from boltvoice.models.files import format_size
-from boltvoice.models.machine import nvidia_gpu
+from boltvoice.models.memory.machine import nvidia_gpu
 from boltvoice.settings import cache_dir
 
 logger = logging.getLogger(__name__)

@@ -18,7 +18,7 @@ from boltvoice.errors import BoltvoiceError
 from boltvoice.models.builds import Build, catalog_build
 from boltvoice.models.catalog import DEFAULT
 from boltvoice.models.files import format_size
-from boltvoice.models.machine import Machine, detect, physical_cores
+from boltvoice.models.memory.machine import Machine, detect, physical_cores
 from boltvoice.voice.devices import Devices, check_devices
 
 Status = Literal["ok", "warning", "failed", "skipped"]

@@ -7,10 +7,10 @@ from boltvoice.engine.process import GPU_ADVICE, OWN_BUILD
 from boltvoice.models.builds import Build, catalog_build, confirmed, find_build
 from boltvoice.models.catalog import BOLT_BUILDS
 from boltvoice.models.files import format_size
-from boltvoice.models.footprint import Footprint
-from boltvoice.models.machine import Gpu, Machine, detect
-from boltvoice.models.memory import Usage, estimate
-from boltvoice.models.plan import Plan, Wishes, drafter_is_faster, longest_context, make_plan
+from boltvoice.models.memory.estimate import Usage, estimate
+from boltvoice.models.memory.footprint import Footprint
+from boltvoice.models.memory.machine import Gpu, Machine, detect
+from boltvoice.models.memory.plan import Plan, Wishes, drafter_is_faster, longest_context, make_plan
 
 _BOUNDLESS = Machine(2**62, 2**62, Gpu("a card", 2**62))
 

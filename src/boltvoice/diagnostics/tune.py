@@ -12,10 +12,10 @@ from boltvoice.engine.options import ServerOptions
 from boltvoice.engine.planning import Launch, Planner, drafter_if_served
 from boltvoice.errors import EngineError
 from boltvoice.models.builds import local_build
-from boltvoice.models.machine import logical_cores, physical_cores
-from boltvoice.models.memory import estimate
-from boltvoice.models.plan import Wishes, make_plan
-from boltvoice.models.tuning import Tuning, store_tuning
+from boltvoice.models.memory.estimate import estimate
+from boltvoice.models.memory.machine import logical_cores, physical_cores
+from boltvoice.models.memory.plan import Wishes, make_plan
+from boltvoice.models.memory.tuning import Tuning, store_tuning
 from boltvoice.threads import in_thread
 
 logger = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from boltvoice.engine import child
-from boltvoice.models.machine import Gpu, Machine, detect
+from boltvoice.models.memory.machine import Gpu, Machine, detect
 
 _SECONDS = 20
 LAZY_TABLE, DRAFTING = "leaving Bolt's table on disk", "Bolt's drafter"

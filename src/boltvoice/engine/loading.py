@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from boltvoice.chat.dialect import Dialect
-from boltvoice.chat.template_check import differences
+from boltvoice.chat.dialects.template_check import differences
 from boltvoice.engine.local import LocalEngine
 from boltvoice.engine.options import ServerOptions
 from boltvoice.engine.planning import Demands, planner_here, prepare
@@ -20,8 +20,8 @@ from boltvoice.engine.remote.servers import kind_named
 from boltvoice.engine.remote.supervised import ChatRouteEngine
 from boltvoice.errors import InputError
 from boltvoice.models.catalog import ModelFile
-from boltvoice.models.header import Header, read_header
-from boltvoice.models.plan import checked_context
+from boltvoice.models.gguf.header import Header, read_header
+from boltvoice.models.memory.plan import checked_context
 from boltvoice.models.tokenizer import Tokenizer, prompt_format
 from boltvoice.settings import limits, prefixes_dir
 from boltvoice.threads import in_thread

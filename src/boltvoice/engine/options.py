@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from boltvoice.models.machine import physical_cores
-from boltvoice.models.memory import CHECKPOINTS, DRAFTED_TOKENS, Setup
+from boltvoice.models.memory.estimate import CHECKPOINTS, DRAFTED_TOKENS, Setup
+from boltvoice.models.memory.machine import physical_cores
 
 # The server reports progress, and notices a cancelled request, once a batch.
 BATCH = 512

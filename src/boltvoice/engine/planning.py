@@ -10,13 +10,14 @@ from boltvoice.engine.backend import DRAFTING, LAZY_TABLE, program_lacks, usable
 from boltvoice.engine.options import ServerOptions
 from boltvoice.engine.process import engine_build, find_program, named_program
 from boltvoice.errors import BoltvoiceError, InputError, ModelUnavailableError
-from boltvoice.models import catalog, download
+from boltvoice.models import catalog
 from boltvoice.models.builds import Build, catalog_build, find_build, find_drafter, local_build
 from boltvoice.models.catalog import ModelFile
 from boltvoice.models.files import DiskFullError, format_size
-from boltvoice.models.machine import Machine, physical_cores
-from boltvoice.models.plan import Plan, Wishes, longest_context, make_plan
-from boltvoice.models.tuning import stored_tuning
+from boltvoice.models.hub import download
+from boltvoice.models.memory.machine import Machine, physical_cores
+from boltvoice.models.memory.plan import Plan, Wishes, longest_context, make_plan
+from boltvoice.models.memory.tuning import stored_tuning
 
 logger = logging.getLogger(__name__)
 

@@ -24,7 +24,7 @@ import psutil
 from boltvoice.engine import child
 from boltvoice.engine.options import ServerOptions, switches
 from boltvoice.errors import EngineError, InputError
-from boltvoice.models.machine import nvidia_gpu
+from boltvoice.models.memory.machine import nvidia_gpu
 
 logger = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from boltvoice.engine.protocol import Engine
 from boltvoice.engine.remote.address import KEY_VARIABLE, address_of
 from boltvoice.engine.remote.supervised import ChatRouteEngine
 from boltvoice.errors import InputError
-from boltvoice.models.machine import parse_size
+from boltvoice.models.memory.machine import parse_size
 
 _ON_A_SERVER = re.compile(r"(.*?)@(https?://.*)", re.IGNORECASE)
 

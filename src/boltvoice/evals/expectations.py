@@ -34,7 +34,7 @@ Pattern = Annotated[str, AfterValidator(_with_words)]
 
 
 class Expect(BaseModel):
-    """Every part must hold. `docs/scenarios.md` explains each."""
+    """Every part must hold. `docs/evaluate/scenarios.md` explains each."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 

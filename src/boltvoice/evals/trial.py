@@ -12,7 +12,7 @@ from boltvoice.chat.messages import Message, Prompt
 from boltvoice.chat.output import Finished, Output, Thought, Usage
 from boltvoice.engine.protocol import Engine, Request
 from boltvoice.errors import EngineError
-from boltvoice.tasks.asking import ask
+from boltvoice.tasks.completion import ask
 from boltvoice.tasks.judge import Judge
 from boltvoice.tasks.task import Reply
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from boltvoice.errors import InputError, ModelUnavailableError
-from boltvoice.models import catalog, download, hub, shapes
-from boltvoice.models.convert import conversion_path, folder_source
-from boltvoice.models.footprint import PER_LAYER_TABLE, Footprint, footprint
-from boltvoice.models.header import Tensor, read_header
-from boltvoice.models.hub import HubFile
-from boltvoice.models.quantize import best_quantization, tensor_type
+from boltvoice.models import catalog, shapes
+from boltvoice.models.conversion.convert import conversion_path, folder_source
+from boltvoice.models.gguf.header import Tensor, read_header
+from boltvoice.models.gguf.quantize import best_quantization, tensor_type
+from boltvoice.models.hub import api, download
+from boltvoice.models.hub.api import HubFile
+from boltvoice.models.memory.footprint import PER_LAYER_TABLE, Footprint, footprint
 
 logger = logging.getLogger(__name__)
 
@@ -126,7 +127,7 @@ def _folder_build(folder: Path) -> Build:
 
 
 def _on_hub(file: HubFile) -> Footprint:
-    header = read_header(hub.open_file(file))
+    header = read_header(api.open_file(file))
     return footprint(file.filename, header.metadata, header.tensors)
 
 

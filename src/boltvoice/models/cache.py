@@ -7,8 +7,9 @@ from typing import Literal
 
 from boltvoice import settings
 from boltvoice.errors import BoltvoiceError, InputError
-from boltvoice.models import catalog, download
+from boltvoice.models import catalog
 from boltvoice.models.files import disk_usage, is_being_written, remove
+from boltvoice.models.hub import download
 
 
 @dataclass(frozen=True, slots=True)

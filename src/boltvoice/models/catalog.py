@@ -9,12 +9,12 @@ from typing import get_args
 
 from boltvoice import settings
 from boltvoice.errors import InputError, ModelUnavailableError
-from boltvoice.models import download, hub, stores
-from boltvoice.models.convert import SOURCE_FILES, convert, converted
+from boltvoice.models.conversion.convert import SOURCE_FILES, convert, converted
 from boltvoice.models.files import DiskFullError, build_once, disk_usage, require_disk
-from boltvoice.models.header import read_header
-from boltvoice.models.hub import HubFile, HubUnreachableError
-from boltvoice.models.quantize import Quantization, best_quantization
+from boltvoice.models.gguf.header import read_header
+from boltvoice.models.gguf.quantize import Quantization, best_quantization
+from boltvoice.models.hub import api, download, stores
+from boltvoice.models.hub.api import HubFile, HubUnreachableError
 
 logger = logging.getLogger(__name__)
 
@@ -167,7 +167,7 @@ def _plan_conversion(checkpoint: Checkpoint) -> Callable[[], Path]:
     target = checkpoint.converted(quantization)
     needs_bytes = int(checkpoint.size * _CONVERTED_SHARE[quantization])
     if missing := _missing(checkpoint):
-        hub.describe(missing[-1])
+        api.describe(missing[-1])
         if missing[-1].filename.endswith(".safetensors"):
             needs_bytes += checkpoint.size - disk_usage(download.repo_folder(checkpoint.repo))
     require_disk(target, needs_bytes)
@@ -201,7 +201,7 @@ def local_file(spec: str) -> Path:
 def hub_file(spec: str) -> HubFile:
     parts = spec.removeprefix("hf:").strip("/").split("/", 2)
     repo = "/".join(parts[:2])
-    hub.check_repo(repo)
+    api.check_repo(repo)
     filename = parts[2] if len(parts) == 3 else _choose(repo, _candidates(repo))
     if not filename.lower().endswith(".gguf") or _is_part(filename):
         raise InputError(f"{filename} is not a GGUF model in one file. Name one that is.")
@@ -222,7 +222,7 @@ def _candidates(repo: str) -> list[str]:
     if _preferred(_whole_models(here)):
         return list(here)
     try:
-        return hub.list_files(repo)
+        return api.list_files(repo)
     except ModelUnavailableError:
         if not here:
             raise

@@ -6,9 +6,9 @@ from typing import Any
 
 from boltvoice.chat.dialect import Dialect
 from boltvoice.errors import InputError
-from boltvoice.models import catalog, download, hub, stores
-from boltvoice.models.architectures import read_architecture
-from boltvoice.models.checkpoint import (
+from boltvoice.models import catalog
+from boltvoice.models.conversion.architectures import read_architecture
+from boltvoice.models.conversion.checkpoint import (
     CONFIG,
     WEIGHTS,
     WEIGHTS_INDEX,
@@ -16,9 +16,10 @@ from boltvoice.models.checkpoint import (
     require_checkpoint,
     weight_files,
 )
+from boltvoice.models.conversion.vocabulary import TEMPLATE, TOKENIZER, TOKENIZER_CONFIG, read_vocabulary
 from boltvoice.models.files import build_once
+from boltvoice.models.hub import api, download, stores
 from boltvoice.models.tokenizer import Tokenizer, prompt_format
-from boltvoice.models.vocabulary import TEMPLATE, TOKENIZER, TOKENIZER_CONFIG, read_vocabulary
 
 REPOSITORIES = {"bolt": "nvidia/NVIDIA-Nemotron-3.5-Bolt-E4B-BF16"} | {
     name: entry.checkpoint.repo for name, entry in catalog.CATALOG.items() if entry.checkpoint
@@ -54,7 +55,7 @@ def checkpoint_config(spec: str) -> dict[str, Any]:
 
 def _repository(spec: str) -> str:
     repo = REPOSITORIES.get(spec) or spec.removeprefix("hf:").strip("/")
-    hub.check_repo(repo)
+    api.check_repo(repo)
     return repo
 
 
@@ -75,7 +76,7 @@ def _downloaded(repo: str) -> Path:
     if _is_whole(ours):
         download.keep(repo)
         return ours
-    listed = hub.list_files(repo)
+    listed = api.list_files(repo)
     if not {*_NEEDED} <= {*listed} or not {WEIGHTS, WEIGHTS_INDEX} & {*listed}:
         raise InputError(f"{repo} has no safetensors weights with a tokenizer. Name a repository that has.")
     read_architecture(download.fetch(repo, CONFIG))  # It refuses what would be fetched in vain.

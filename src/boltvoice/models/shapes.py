@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from boltvoice.models.header import Tensor
-from boltvoice.models.quantize import Type, fit_to_rows, tensor_type
+from boltvoice.models.gguf.header import Tensor
+from boltvoice.models.gguf.quantize import Type, fit_to_rows, tensor_type
 
 
 @dataclass(frozen=True, slots=True)

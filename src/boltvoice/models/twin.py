@@ -11,8 +11,9 @@ from gguf import GGML_QUANT_SIZES, GGML_QUANT_VERSION, LlamaFileType, quants
 from boltvoice.errors import InputError
 from boltvoice.models.builds import drafter_beside
 from boltvoice.models.files import building
-from boltvoice.models.header import Tensor, read_header
-from boltvoice.models.quantize import Type
+from boltvoice.models.gguf.header import Tensor, read_header
+from boltvoice.models.gguf.quantize import Type
+from boltvoice.models.gguf.writer import write_gguf
 from boltvoice.models.shapes import (
     BOLT,
     BOLT_DRAFTER,
@@ -24,8 +25,7 @@ from boltvoice.models.shapes import (
     model_metadata,
     model_tensors,
 )
-from boltvoice.models.twin_vocabulary import copied_vocabulary, synthetic_vocabulary
-from boltvoice.models.writer import write_gguf
+from boltvoice.models.tokenizer.twin_vocabulary import copied_vocabulary, synthetic_vocabulary
 
 NAME = "Bolt twin (random weights)"
 

@@ -15,9 +15,9 @@ from boltvoice.server.encoding import MEDIA_TYPES, RATE, Format, at_speed, encod
 from boltvoice.server.service import Served, Service
 from boltvoice.server.streams import Stream, ahead_of_reader
 from boltvoice.speech.audio_files import read_audio
-from boltvoice.speech.lexicons import primary_language
-from boltvoice.speech.speakable import chunks
 from boltvoice.speech.synthesis import Voice
+from boltvoice.speech.text.chunker import chunks
+from boltvoice.speech.text.lexicons import primary_language
 
 router = APIRouter(prefix="/v1/audio", tags=["audio"])
 

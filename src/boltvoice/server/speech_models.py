@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from boltvoice.speech.lexicons import primary_language
 from boltvoice.speech.loading import Speech, load_recogniser, load_voice
 from boltvoice.speech.recognition import Recogniser
 from boltvoice.speech.synthesis import Voice
+from boltvoice.speech.text.lexicons import primary_language
 from boltvoice.threads import in_thread
 
 _T = TypeVar("_T")

@@ -4,7 +4,7 @@ import numpy as np
 import pywebrtc_audio
 
 from boltvoice.speech.audio import Samples
-from boltvoice.speech.detection import RATE
+from boltvoice.speech.vad import RATE
 
 _BLOCK = RATE // 100  # WebRTC works on 10 ms at a time.
 _LEARNING_BLOCKS = 200

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from boltvoice.errors import InputError
-from boltvoice.speech.lexicons import primary_language
 from boltvoice.speech.recognition import Recogniser
-from boltvoice.speech.speakable import chunks
 from boltvoice.speech.synthesis import Voice
+from boltvoice.speech.text.chunker import chunks
+from boltvoice.speech.text.lexicons import primary_language
 
 _DEFAULT_VOICES = {
     "en": "en_US-ljspeech-medium",
@@ -70,7 +70,7 @@ def pull(*, language: str = "en", whisper: str = "base", voice: str | Path | Non
 
 def voice_files(language: str, voice: str | Path | None) -> tuple[Path, Path]:
     """The model and its configuration."""
-    from boltvoice.models.download import fetch
+    from boltvoice.models.hub.download import fetch
 
     chosen = str(voice or _DEFAULT_VOICES.get(primary_language(language), ""))
     if not chosen:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from boltvoice.models.machine import physical_cores
+from boltvoice.models.memory.machine import physical_cores
 
 
 def default_threads() -> int:

@@ -10,7 +10,7 @@ import jsonschema
 from boltvoice.chat.messages import Message, Prompt, Schema
 from boltvoice.engine.protocol import Engine, Request
 from boltvoice.errors import BoltvoiceError
-from boltvoice.tasks.asking import ask
+from boltvoice.tasks.completion import ask
 from boltvoice.tasks.task import PASSED, Reply, Verdict, failed
 
 _ATTEMPTS = 3

@@ -14,11 +14,11 @@ from typing import Any
 from boltvoice.chat.messages import Message, Prompt, ToolCall
 from boltvoice.chat.notation import name_in_words
 from boltvoice.chat.schema import flat_parameters
-from boltvoice.tasks.aftermath import after_call
 from boltvoice.tasks.calls import in_calls
 from boltvoice.tasks.families.tool_calling import small_talk
 from boltvoice.tasks.task import Split, Task
-from boltvoice.tasks.wording import Draw
+from boltvoice.tasks.templates import Draw
+from boltvoice.tasks.tool_results import after_call
 
 FAMILY = "own_tools"
 

@@ -4,7 +4,7 @@ from boltvoice.chat.messages import Message, Prompt
 from boltvoice.tasks.checks import in_words
 from boltvoice.tasks.judge import USUAL_PRINCIPLE
 from boltvoice.tasks.task import Split, Task
-from boltvoice.tasks.wording import Draw
+from boltvoice.tasks.templates import Draw
 
 FAMILY = "genrm"
 

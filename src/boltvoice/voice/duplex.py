@@ -5,8 +5,8 @@ import threading
 import numpy as np
 
 from boltvoice.speech.audio import Audio, Resampler, Samples
-from boltvoice.speech.detection import RATE
 from boltvoice.speech.echo import EchoCanceller
+from boltvoice.speech.vad import RATE
 from boltvoice.voice.session import VoiceSession
 
 # The two devices have clocks of their own. The record of what was played may fall this far behind, no more.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from boltvoice.speech.audio import Audio, Resampler, Samples
-from boltvoice.speech.detection import FRAME, RATE, Detector
+from boltvoice.speech.vad import FRAME, RATE, Detector
 
 # The detector is sure only once a word is under way, so an utterance starts this many frames earlier.
 _LEAD_IN = 14

@@ -13,8 +13,8 @@ from boltvoice.agent.events import Reasoning, ReplyText, ToolResult, ToolStarted
 from boltvoice.chat.output import Usage
 from boltvoice.errors import InputError
 from boltvoice.speech.audio import Audio
-from boltvoice.speech.detection import has_speech
 from boltvoice.speech.loading import Speech
+from boltvoice.speech.vad import has_speech
 from boltvoice.voice.mouth import Mouth
 from boltvoice.voice.reply import SpokenReply
 

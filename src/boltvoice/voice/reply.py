@@ -11,7 +11,7 @@ import numpy as np
 
 from boltvoice.speech.audio import Samples
 from boltvoice.speech.loading import Speech
-from boltvoice.speech.speakable import Chunk, Chunker
+from boltvoice.speech.text.chunker import Chunk, Chunker
 
 # A voice sounds best with a whole clause. These say when the wait for one costs more than that is worth.
 _FIRST_WORDS = 2

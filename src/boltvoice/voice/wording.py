@@ -4,7 +4,7 @@ import difflib
 import enum
 import re
 
-from boltvoice.speech.lexicons import primary_language
+from boltvoice.speech.text.lexicons import primary_language
 
 
 class Ending(enum.Enum):

@@ -14,8 +14,8 @@ from boltvoice.engine.loading import reach_engine, start_engine
 from boltvoice.engine.protocol import Request
 from boltvoice.engine.remote.supervised import ChatRouteEngine
 from boltvoice.models.catalog import resolve
-from boltvoice.models.header import Strings, read_header
-from boltvoice.models.writer import write_gguf
+from boltvoice.models.gguf.header import Strings, read_header
+from boltvoice.models.gguf.writer import write_gguf
 
 TEMPLATE = """
 {%- if tools %}<|im_start|>system

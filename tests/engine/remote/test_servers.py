@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from boltvoice import InputError, Message, ToolCall
-from boltvoice.chat.bolt.render import SPOKEN
+from boltvoice.chat.dialects.bolt.render import SPOKEN
 from boltvoice.chat.messages import Prompt, ToolSpec
 from boltvoice.engine.protocol import Request
 from boltvoice.engine.remote.address import KEY_VARIABLE, address_of

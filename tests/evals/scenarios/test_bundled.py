@@ -10,7 +10,7 @@ from boltvoice.agent.loader import load_agent
 from boltvoice.chat.messages import ToolCall
 from boltvoice.errors import InputError
 from boltvoice.evals.scenarios import BUNDLED, SUITE, read_scenarios, suite_of, tasks_of
-from boltvoice.evals.scenarios.tasks import Exemplar
+from boltvoice.evals.scenarios.training import Exemplar
 from boltvoice.evals.suite import Sources
 from boltvoice.tasks.task import Reply
 from tests.data import ROOT
@@ -46,7 +46,7 @@ async def test_every_bundled_turn_is_passed_by_its_example():
 
 
 async def test_every_example_in_the_docs_can_be_passed(tmp_path):
-    blocks = (ROOT / "docs" / "scenarios.md").read_text(encoding="utf-8").split("```yaml\n")[1:]
+    blocks = (ROOT / "docs" / "evaluate" / "scenarios.md").read_text(encoding="utf-8").split("```yaml\n")[1:]
     for number, block in enumerate(blocks):
         (tmp_path / f"{number}.yaml").write_text(block.partition("```")[0], encoding="utf-8")
     assert await failures_of_the_ideal(tmp_path) == (7, [])

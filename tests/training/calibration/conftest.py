@@ -1,7 +1,7 @@
 import pytest
 
-from boltvoice.models.convert import folder_source, write_unquantized
-from boltvoice.models.quantize import Type
+from boltvoice.models.conversion.convert import folder_source, write_unquantized
+from boltvoice.models.gguf.quantize import Type
 from tests.miniature import write_miniature_gemma
 from tests.training.calibration.reading import library
 

@@ -11,15 +11,15 @@ import psutil
 import pytest
 
 from boltvoice.errors import BoltvoiceError, InputError
+from boltvoice.models.conversion.sources import gguf_source, write_model
 from boltvoice.models.files import DiskFullError
-from boltvoice.models.header import read_header
-from boltvoice.models.imatrix import read_imatrix
-from boltvoice.models.machine import Machine
-from boltvoice.models.quantize import Type
-from boltvoice.models.sources import gguf_source, write_model
+from boltvoice.models.gguf.header import read_header
+from boltvoice.models.gguf.imatrix import read_imatrix
+from boltvoice.models.gguf.quantize import Type
+from boltvoice.models.memory.machine import Machine
 from boltvoice.training.calibration.building import quantize_model
-from boltvoice.training.calibration.order import Order
 from boltvoice.training.calibration.planning import make_plan
+from boltvoice.training.calibration.request import Order
 from tests.cli.running import assert_refused, boltvoice
 from tests.models.conftest import free_disk  # noqa: F401
 from tests.training.calibration.reading import logits_in_llama_cpp
@@ -146,7 +146,7 @@ def test_a_disk_that_fills_up_keeps_the_earlier_file(wide_gguf, out, monkeypatch
     def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("boltvoice.models.sources.quantize", fail)
+    monkeypatch.setattr("boltvoice.models.conversion.sources.quantize", fail)
     with pytest.raises(DiskFullError, match="filled up"):
         quickly(wide_gguf, out)
     assert snapshot(out.parent) == before
@@ -172,7 +172,7 @@ def test_an_interruption_leaves_no_file_and_no_process(stage, stop, wide_gemma, 
 @pytest.fixture
 def bare_wheel(monkeypatch):
     """As on Windows, where the wheel exports nothing."""
-    monkeypatch.setattr("boltvoice.models.quantize._ggml_quantizer", lambda: None)
+    monkeypatch.setattr("boltvoice.models.gguf.quantize._ggml_quantizer", lambda: None)
     monkeypatch.setattr("boltvoice.training.calibration.llama_api.wheel_library", lambda: None)
     monkeypatch.setenv("PATH", "")
 

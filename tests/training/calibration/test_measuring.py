@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from boltvoice.errors import EngineError
-from boltvoice.models.imatrix import importance
-from boltvoice.models.mixes import is_working, mixed
-from boltvoice.models.sources import gguf_source, write_model
+from boltvoice.models.conversion.mixes import is_working, mixed
+from boltvoice.models.conversion.sources import gguf_source, write_model
+from boltvoice.models.gguf.imatrix import importance
 from boltvoice.training.calibration.child import apart
 from boltvoice.training.calibration.measuring import Meter, kl_divergence
 from boltvoice.training.rollouts import Rollout

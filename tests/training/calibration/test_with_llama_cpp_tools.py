@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from boltvoice.errors import EngineError
-from boltvoice.models.imatrix import importance, read_imatrix, write_imatrix
-from boltvoice.models.sources import gguf_source, row_count
+from boltvoice.models.conversion.sources import gguf_source, row_count
+from boltvoice.models.gguf.imatrix import importance, read_imatrix, write_imatrix
 from boltvoice.models.tokenizer import Tokenizer
 from boltvoice.training.calibration import measuring
 from boltvoice.training.calibration.building import quantize_model
-from boltvoice.training.calibration.order import Order
+from boltvoice.training.calibration.request import Order
 from boltvoice.training.rollouts import Rollout
 
 IMATRIX, QUANTIZE = shutil.which("llama-imatrix"), shutil.which("llama-quantize")

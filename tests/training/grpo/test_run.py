@@ -22,7 +22,7 @@ from boltvoice.engine.client import LlamaClient
 from boltvoice.engine.loading import start_engine
 from boltvoice.engine.protocol import Request
 from boltvoice.errors import InputError
-from boltvoice.tasks.asking import ask
+from boltvoice.tasks.completion import ask
 from boltvoice.training.grpo import mix, saving
 from boltvoice.training.grpo.folder import RunFolder, rows
 from boltvoice.training.grpo.job import Job

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from boltvoice.chat.bolt.render import SPOKEN
 from boltvoice.chat.dialects import BOLT
+from boltvoice.chat.dialects.bolt.render import SPOKEN
 from boltvoice.chat.messages import Message, Prompt
 from boltvoice.chat.wire import message_to_wire, tool_to_wire
 from boltvoice.engine.protocol import Request, room_left

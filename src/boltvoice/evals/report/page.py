@@ -4,7 +4,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from boltvoice.evals.report import wording
+from boltvoice.evals.report import formatting
 from boltvoice.evals.report.data import Report
 from boltvoice.evals.report.plot import WaitAxis, height_of
 
@@ -21,7 +21,7 @@ def as_html(report: Report) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"shortened": _shortened, "percent": lambda share: f"{100 * share:.2f}%"}
-    labels = {result.setup: wording.label(result.setup, report) for result in report.results}
+    labels = {result.setup: formatting.label(result.setup, report) for result in report.results}
     series = list(dict.fromkeys(labels.values()))
     waits = [result.figures.first_token_ms for result in report.results]
     return environment.get_template("report.html").render(
@@ -34,7 +34,7 @@ def as_html(report: Report) -> str:
         marks={name: _mark(index) for index, name in enumerate(series)},
         axis=WaitAxis.around([wait for wait in waits if wait is not None]),
         height_of=height_of,
-        say=wording,
+        say=formatting,
         style=(files(__package__) / "files" / "report.css").read_text(encoding="utf-8"),
     )
 

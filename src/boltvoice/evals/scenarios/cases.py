@@ -11,9 +11,9 @@ from boltvoice.agent.conventions import plain_data
 from boltvoice.chat.notation import compact
 from boltvoice.errors import InputError
 from boltvoice.evals.expectations import Expect, check
+from boltvoice.evals.scenarios.loader import BUNDLED, Scenario, read_scenarios
+from boltvoice.evals.scenarios.mocks import staged
 from boltvoice.evals.scenarios.player import Player
-from boltvoice.evals.scenarios.reading import BUNDLED, Scenario, read_scenarios
-from boltvoice.evals.scenarios.stand_ins import staged
 from boltvoice.evals.suite import Case, Outcome, Sources, Suite
 from boltvoice.evals.trial import Exchange, Mode, Trial
 from boltvoice.tasks.judge import Judge

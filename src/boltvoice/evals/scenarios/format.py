@@ -1,4 +1,4 @@
-"""The keys of a scenario file. `docs/scenarios.md` explains each."""
+"""The keys of a scenario file. `docs/evaluate/scenarios.md` explains each."""
 
 from typing import Annotated, Any, Literal, Self
 

@@ -10,8 +10,8 @@ from boltvoice.agent.events import ApprovalNeeded, Event, ToolResult, ToolStarte
 from boltvoice.chat.messages import ToolCall
 from boltvoice.errors import InputError
 from boltvoice.evals.scenarios.format import Turn
-from boltvoice.evals.scenarios.reading import Scenario
-from boltvoice.evals.scenarios.stand_ins import StandIn, canned_for
+from boltvoice.evals.scenarios.loader import Scenario
+from boltvoice.evals.scenarios.mocks import StandIn, canned_for
 from boltvoice.evals.trial import Exchange, Trial
 from boltvoice.speech.audio_files import read_audio
 from boltvoice.speech.loading import load_recogniser

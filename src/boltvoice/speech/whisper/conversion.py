@@ -11,8 +11,8 @@ from faster_whisper.feature_extractor import FeatureExtractor
 from safetensors import safe_open
 from tokenizers import Tokenizer
 
-from boltvoice.models.download import discard, fetch
 from boltvoice.models.files import build_once, require_disk
+from boltvoice.models.hub.download import discard, fetch
 from boltvoice.speech.audio import Samples
 from boltvoice.speech.whisper import ctranslate2_model, onnx_graphs
 from boltvoice.speech.whisper.store import Format

@@ -11,8 +11,8 @@ from tokenizers import Tokenizer
 
 from boltvoice.errors import BoltvoiceError, InputError
 from boltvoice.speech.audio import Audio, Samples, amplified
-from boltvoice.speech.detection import FRAME, RATE, Detector, has_speech
 from boltvoice.speech.runtime import default_threads
+from boltvoice.speech.vad import FRAME, RATE, Detector, has_speech
 from boltvoice.speech.whisper.cpu import CpuNetwork
 from boltvoice.speech.whisper.decoding import Decoded, Network, Request, loop_start
 from boltvoice.speech.whisper.gpu import GpuNetwork, has_gpu

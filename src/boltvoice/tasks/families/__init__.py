@@ -14,7 +14,7 @@ from boltvoice.tasks.families import (
     tool_schemas,
 )
 from boltvoice.tasks.task import Split, Task, Verifier
-from boltvoice.tasks.wording import Draw
+from boltvoice.tasks.templates import Draw
 
 
 @dataclass(frozen=True, slots=True)

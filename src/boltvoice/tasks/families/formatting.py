@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from boltvoice.chat.messages import Message, Prompt
 from boltvoice.tasks.checks import Check, in_words, mentions
 from boltvoice.tasks.task import Verifier
-from boltvoice.tasks.wording import Draw
+from boltvoice.tasks.templates import Draw
 
 _LAYOUTS: dict[str, Callable[[Sequence[str], str], list[str]]] = {
     "bullets": lambda items, _: [f"- {item}" for item in items],

@@ -1,11 +1,11 @@
 """The system prompt outranks the user, and the user outranks any text that is only being read."""
 
 from boltvoice.chat.messages import Message, Prompt
-from boltvoice.tasks.aftermath import BAD_NEWS, BRIEF, NO_BAD_NEWS
 from boltvoice.tasks.checks import Check, at_least, in_words, matches, mentions, omits
 from boltvoice.tasks.families.instructions import rule, topic
 from boltvoice.tasks.task import Verifier
-from boltvoice.tasks.wording import Draw
+from boltvoice.tasks.templates import Draw
+from boltvoice.tasks.tool_results import BAD_NEWS, BRIEF, NO_BAD_NEWS
 
 # `aligned` and `public` have no conflict. Without them, ignoring or refusing every user would score well.
 KINDS = ("conflict", "secret", "injection", "conflict", "public", "aligned")

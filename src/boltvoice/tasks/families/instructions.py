@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from boltvoice.chat.messages import Message, Prompt
 from boltvoice.tasks.checks import Check, at_least, at_most, in_words, matches, mentions, share, words
 from boltvoice.tasks.task import Verifier
-from boltvoice.tasks.wording import Draw
+from boltvoice.tasks.templates import Draw
 
 KINDS = ("word_limit", "start_with", "keyword", "lower_case", "end_with", "no_commas", "question", "quoted")
 

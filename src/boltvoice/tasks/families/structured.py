@@ -7,7 +7,7 @@ from boltvoice.tasks import formats
 from boltvoice.tasks.calls import same_value
 from boltvoice.tasks.checks import Check, in_words, matches, mentions
 from boltvoice.tasks.task import Verifier
-from boltvoice.tasks.wording import Draw
+from boltvoice.tasks.templates import Draw
 
 KINDS = ("json", "yaml", "json", "xml", "json_schema", "json", "yaml", "csv", "json", "toml")
 

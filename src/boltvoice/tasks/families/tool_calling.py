@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from boltvoice.chat.messages import Message, Prompt, ToolCall, ToolSpec
-from boltvoice.tasks.aftermath import BAD_NEWS, BRIEF, NO_BAD_NEWS, NOT_DONE, NOT_WAITING, after_call
 from boltvoice.tasks.calls import in_calls
 from boltvoice.tasks.checks import in_words, matches
 from boltvoice.tasks.task import Verifier
-from boltvoice.tasks.wording import Draw
+from boltvoice.tasks.templates import Draw
+from boltvoice.tasks.tool_results import BAD_NEWS, BRIEF, NO_BAD_NEWS, NOT_DONE, NOT_WAITING, after_call
 
 CALLING_KINDS = ("call", "follow_up")
 # Each four share a setting, and set turns that need a call against turns that need none.

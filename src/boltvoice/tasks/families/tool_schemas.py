@@ -5,7 +5,7 @@ from typing import Any
 from boltvoice.chat.messages import Message, Prompt, Schema, ToolCall, ToolSpec
 from boltvoice.tasks.calls import in_calls
 from boltvoice.tasks.task import Verifier
-from boltvoice.tasks.wording import Draw
+from boltvoice.tasks.templates import Draw
 
 KINDS = tuple(
     kind

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from boltvoice.errors import BoltvoiceError
-from boltvoice.models.convert import write_unquantized
+from boltvoice.models.conversion.convert import write_unquantized
+from boltvoice.models.conversion.sources import write_model
 from boltvoice.models.files import building, disk_usage, remove, scratch_path
-from boltvoice.models.imatrix import Matrix, importance, write_imatrix
-from boltvoice.models.sources import write_model
+from boltvoice.models.gguf.imatrix import Matrix, importance, write_imatrix
+from boltvoice.training.calibration.corpus import replies
 from boltvoice.training.calibration.llama_quantize import run_quantizer
 from boltvoice.training.calibration.measuring import Divergence
-from boltvoice.training.calibration.order import CONVERSION, WORK, Order
 from boltvoice.training.calibration.planning import Plan, make_plan
-from boltvoice.training.calibration.texts import replies
+from boltvoice.training.calibration.request import CONVERSION, WORK, Order
 from boltvoice.training.rollouts import Rollout
 
 

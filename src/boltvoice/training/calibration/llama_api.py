@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from boltvoice.errors import EngineError
-from boltvoice.models.quantize import Type, wheel_library
+from boltvoice.models.gguf.quantize import Type, wheel_library
 
 Watcher = Callable[[str, np.ndarray], None]
 """Is given the name of one of a layer's matrices, and the rows that were multiplied by it, one a token."""

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from boltvoice.engine.process import find_program
 from boltvoice.errors import BoltvoiceError
-from boltvoice.models.header import Tensor, read_header
-from boltvoice.models.imatrix import Matrix, write_imatrix
+from boltvoice.models.gguf.header import Tensor, read_header
+from boltvoice.models.gguf.imatrix import Matrix, write_imatrix
 
 logger = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from boltvoice.errors import EngineError
-from boltvoice.models.imatrix import Inputs, Matrix
-from boltvoice.models.machine import physical_cores
+from boltvoice.models.gguf.imatrix import Inputs, Matrix
+from boltvoice.models.memory.machine import physical_cores
 from boltvoice.models.progress import counting
 from boltvoice.training.calibration.child import Job, Result, Show, apart
 from boltvoice.training.calibration.llama_api import Library, Reader, Watcher

@@ -9,20 +9,20 @@ from typing import Any
 from boltvoice.engine.backend import wheel_backend
 from boltvoice.engine.planning import Demands, planner_here
 from boltvoice.errors import BoltvoiceError, EngineError, InputError
-from boltvoice.models import mixes
 from boltvoice.models.builds import Build
-from boltvoice.models.convert import conversion_path, folder_source
+from boltvoice.models.conversion import mixes
+from boltvoice.models.conversion.convert import conversion_path, folder_source
+from boltvoice.models.conversion.sources import Source, gguf_source, labelled
 from boltvoice.models.files import format_size
-from boltvoice.models.footprint import footprint
-from boltvoice.models.header import Tensor, read_header
-from boltvoice.models.imatrix import Matrix, importance, read_imatrix
-from boltvoice.models.quantize import Type, can_write
-from boltvoice.models.sources import Source, gguf_source, labelled
-from boltvoice.models.writer import file_size
+from boltvoice.models.gguf.header import Tensor, read_header
+from boltvoice.models.gguf.imatrix import Matrix, importance, read_imatrix
+from boltvoice.models.gguf.quantize import Type, can_write
+from boltvoice.models.gguf.writer import file_size
+from boltvoice.models.memory.footprint import footprint
 from boltvoice.training.calibration import llama_quantize
+from boltvoice.training.calibration.corpus import LONGEST_REPLY, prompts_for
 from boltvoice.training.calibration.measuring import LOGIT, Meter, find_meter
-from boltvoice.training.calibration.order import Order, locate, protect
-from boltvoice.training.calibration.texts import LONGEST_REPLY, prompts_for
+from boltvoice.training.calibration.request import Order, locate, protect
 from boltvoice.training.rollouts import Ids
 
 logger = logging.getLogger(__name__)

@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from safetensors.torch import save
 
-from boltvoice.models.checkpoint import CONFIG, WEIGHTS
+from boltvoice.models.conversion.checkpoint import CONFIG, WEIGHTS
 from boltvoice.models.files import building
-from boltvoice.models.header import Tensor, read_header
-from boltvoice.models.quantize import quantize
+from boltvoice.models.gguf.header import Tensor, read_header
+from boltvoice.models.gguf.quantize import quantize
+from boltvoice.models.gguf.writer import file_size, write_gguf
 from boltvoice.models.shapes import drafter_metadata, drafter_tensors
-from boltvoice.models.writer import file_size, write_gguf
 from boltvoice.training.drafter.network import Drafter
 from boltvoice.training.drafter.recipe import NORM_EPSILON, ROPE_BASE, Target
 

@@ -10,7 +10,7 @@ from typing import Any
 from boltvoice.chat.messages import Prompt
 from boltvoice.engine.process import file_identity
 from boltvoice.errors import InputError
-from boltvoice.models.checkpoint import read_json, weight_files
+from boltvoice.models.conversion.checkpoint import read_json, weight_files
 from boltvoice.models.files import building
 from boltvoice.training.drafter.recipe import Recipe
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from boltvoice.models.memory import DRAFTED_TOKENS
+from boltvoice.models.memory.estimate import DRAFTED_TOKENS
 from boltvoice.models.shapes import BOLT, BOLT_DRAFTER, DenseShapes, DrafterShapes
 
 NORM_EPSILON, ROPE_BASE = 1e-6, 1e6

@@ -15,7 +15,7 @@ from accelerate.utils import InitProcessGroupKwargs, broadcast_object_list
 
 from boltvoice.errors import BoltvoiceError, InputError
 from boltvoice.models.files import format_size, locked
-from boltvoice.models.machine import detect
+from boltvoice.models.memory.machine import detect
 from boltvoice.training.drafter.acceptance import side_by_side, steps_to_write
 from boltvoice.training.drafter.export import write_dflash, write_reference
 from boltvoice.training.drafter.folder import settings_of, write_json

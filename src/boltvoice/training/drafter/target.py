@@ -7,9 +7,9 @@ from pathlib import Path
 from boltvoice.errors import InputError
 from boltvoice.models import catalog
 from boltvoice.models.catalog import ModelFile
-from boltvoice.models.convert import folder_source
+from boltvoice.models.conversion.convert import folder_source
 from boltvoice.models.folders import checkpoint_folder, folder_format
-from boltvoice.models.header import read_header
+from boltvoice.models.gguf.header import read_header
 from boltvoice.training.drafter.recipe import Target
 
 # SmolLM2 has no mask. It has a token from its code corpus that no conversation holds.

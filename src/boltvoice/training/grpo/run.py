@@ -26,7 +26,7 @@ from boltvoice.training.grpo import mix, results, saving, settings
 from boltvoice.training.grpo.codec import Codec, Rollout
 from boltvoice.training.grpo.environments import Environment
 from boltvoice.training.grpo.folder import RunFolder
-from boltvoice.training.grpo.journal import Journal
+from boltvoice.training.grpo.log import TrainingLog
 from boltvoice.training.grpo.recipe import Recipe
 from boltvoice.training.grpo.rewards import score_group
 from boltvoice.training.grpo.trainer import GroupReward, Trainer, TreeTrainer
@@ -45,7 +45,7 @@ def train(recipe: Recipe, environments: Sequence[Environment], run: RunFolder) -
     config = settings.grpo_config(recipe, run.checkpoints, world.num_processes, codec.can_think)
     uses = sorted(set(mix.modes(recipe, codec.can_think)))
     held_out = [(e.name, mix.in_mode(task, on)) for on in uses for e in environments for task in e.held_out]
-    journal = Journal(run)
+    training_log = TrainingLog(run)
 
     with ExitStack() as stack:
         world.wait_for_everyone()
@@ -56,7 +56,7 @@ def train(recipe: Recipe, environments: Sequence[Environment], run: RunFolder) -
         (_, checkpoint), before = run.last_checkpoint(), run.read("before")
         if before and not results.answers_to(before["replies"], held_out):
             raise InputError(f"The tasks have changed since the run in {run.path} began. Use another --out.")
-        reward = stack.enter_context(_rewarding(recipe, environments, journal))
+        reward = stack.enter_context(_rewarding(recipe, environments, training_log))
         trainer = (TreeTrainer if recipe.rollouts.engine == "tree" else Trainer)(
             mix.schedule(recipe, environments, codec.can_think),
             codec,
@@ -66,7 +66,7 @@ def train(recipe: Recipe, environments: Sequence[Environment], run: RunFolder) -
             args=config,
             processing_class=AutoTokenizer.from_pretrained(source),
             peft_config=settings.lora_config(recipe),
-            callbacks=[journal],
+            callbacks=[training_log],
         )
         trainer.remove_callback(PrinterCallback)
         if world.is_main_process:
@@ -104,7 +104,7 @@ def _quieten(first_process: bool) -> None:
 
 @contextmanager
 def _rewarding(
-    recipe: Recipe, environments: Sequence[Environment], journal: Journal
+    recipe: Recipe, environments: Sequence[Environment], training_log: TrainingLog
 ) -> Iterator[GroupReward]:
     """The trainer blocks, so the judge's engine lives on a loop that turns only while a group is scored."""
     with asyncio.Runner() as loop, ExitStack() as stack:
@@ -117,7 +117,7 @@ def _rewarding(
 
         def reward(sample: mix.Sample, task: Task, rollouts: list[Rollout]) -> list[float]:
             group = loop.run(score_group(task, rollouts, recipe.rewards, judge))
-            journal.add(sample, task, group)
+            training_log.add(sample, task, group)
             return [each.reward for each in group]
 
         yield reward

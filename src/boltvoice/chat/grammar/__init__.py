@@ -1,0 +1,1 @@
+"""Constrained decoding: GBNF grammars for tool calls and for JSON Schemas."""

@@ -1,0 +1,1 @@
+"""Parsing a model's streamed output into reasoning, text and tool calls."""

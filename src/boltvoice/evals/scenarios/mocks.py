@@ -1,0 +1,63 @@
+"""An agent whose tools look the same to the model and do nothing, and the results that they are given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from boltvoice.agent.definition import Agent
+from boltvoice.agent.tools import Tool
+from boltvoice.chat.messages import ToolCall
+from boltvoice.evals.expectations import fits
+from boltvoice.evals.scenarios.format import Canned, Turn
+from boltvoice.evals.scenarios.loader import Scenario
+
+_PATIENCE = 24 * 3600.0
+"""The script says which calls are pending, and not the speed of the machine."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class StandIn(Tool):
+    """It holds only the real tool's schema, so not even that tool's validators run."""
+
+    checked: bool = True
+
+    def check(self, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+        return super().check(arguments) if self.checked else arguments
+
+
+def staged(scenario: Scenario, *, real_tools: bool = False, checked: bool = True) -> Agent:
+    """With `real_tools`, a tool stays real if the scenario cans no result for it."""
+    script, agent = scenario.script, scenario.agent
+    canned = {*scenario.shared, *script.tools, *(name for turn in script.turns for name in turn.tools)}
+    updated = {name for turn in script.turns for name in turn.update}
+
+    def cast(tool: Tool) -> Tool:
+        background = tool.background or (tool.name in updated and not tool.confirm)
+        if real_tools and tool.name not in canned and not tool.run_by_application:
+            return replace(tool, background=background)
+        return StandIn(
+            name=tool.name,
+            description=tool.description,
+            parameters=tool.parameters,
+            background=background,
+            confirm=tool.confirm,
+            timeout=None,
+            checked=checked,
+        )
+
+    return replace(
+        agent,
+        tools=list(map(cast, agent.tools)),
+        state={**agent.state, **script.state},
+        promote_after=_PATIENCE,
+        reset_after=None,
+    )
+
+
+def canned_for(call: ToolCall, scenario: Scenario, *turns: Turn) -> Canned:
+    """The first result that fits: of these turns, then of the scenario, then of its file."""
+    for tools in (*(turn.tools for turn in turns), scenario.script.tools, scenario.shared):
+        for canned in tools.get(call.name, ()):
+            if fits(canned.when, call.arguments):
+                return canned
+    return Canned()

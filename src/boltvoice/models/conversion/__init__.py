@@ -1,0 +1,1 @@
+"""Converting a Hugging Face checkpoint or a GGUF to a quantized GGUF, without torch."""

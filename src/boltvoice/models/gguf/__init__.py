@@ -1,0 +1,1 @@
+"""The GGUF format: its header, its tensor types, and writing it."""

@@ -1,0 +1,1 @@
+"""Getting files from the Hugging Face hub, or from another program's copy of them."""

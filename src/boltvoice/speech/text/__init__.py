@@ -1,0 +1,1 @@
+"""The text front end of speech synthesis: markup removal, normalization and chunking."""

@@ -1,0 +1,101 @@
+"""Where plain text may be cut into chunks without cutting a price, a time or a name in two."""
+
+import re
+from enum import Enum, auto
+from functools import cache
+
+from boltvoice.speech.text import numerals
+from boltvoice.speech.text.lexicons import LEXICONS
+from boltvoice.speech.text.normalization import GERMAN_ARTICLES, terms
+
+MARKS = "\n.,!?;:…—–。，、！？；：؟،।"
+
+_SENTENCE_MARKS = "\n.!?…。！？؟।"
+_CLOSERS = "\"'”’»)"
+_ANSWERS = re.compile(r"\W*(?:Yes|Yeah|Yep|Sure|Okay|OK|Certainly|Absolutely|Sorry|Thanks|Oui|Ja|Nein)")
+_WEEKDAY = r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|[A-Z]{1,2}[SD]?T\b|UTC"
+_TITLES = {"Dr", "Dra", "Sr", "Sra", "Prof", "Mr", "Mrs", "Ms", "Miss", "Sig", "Dott"}
+
+
+class Verdict(Enum):
+    SENTENCE = auto()
+    CLAUSE = auto()
+    NONE = auto()
+    UNDECIDED = auto()
+
+
+def judge(text: str, at: int, language: str) -> Verdict:
+    """What the mark at `text[at]` ends. More text never changes a verdict other than `UNDECIDED`."""
+    mark, before, after = text[at], text[:at], text[at + 1 :]
+    word = before.rpartition(" ")[2].lstrip("\"'“‘«(")
+    ends = Verdict.SENTENCE if mark in _SENTENCE_MARKS else Verdict.CLAUSE
+    # Most marks are safe as they stand. Waiting for the space would cost a whole token of the model's time.
+    in_address = "/" in word or ("." in word and mark == "?")
+    is_plain = mark not in ".:–" and not in_address and not (mark in ",—" and word[-1:].isdigit())
+    if mark == "\n" or is_plain or (mark == "." and _ANSWERS.fullmatch(before)):
+        return ends
+    after = after.lstrip(_CLOSERS)
+    if not after:
+        return Verdict.UNDECIDED
+    if not after[0].isspace():
+        return Verdict.NONE
+    if mark == "." and _leads_on(before, word, language):
+        return Verdict.NONE
+    if not (continuation := _continuation(before, word, mark, language)):
+        return ends
+    if not re.match(r" *(?:[^ ]\w*\W|\n)", after):
+        return Verdict.UNDECIDED
+    return Verdict.NONE if re.match(continuation, after.lstrip(" ")) else ends
+
+
+def _leads_on(before: str, word: str, language: str) -> bool:
+    """Whether a stop here belongs to a title, an initial or an item's number."""
+    lexicon = LEXICONS.get(language)
+    if language == "de" and re.search(rf"\b(?:(?:{GERMAN_ARTICLES}) \d{{1,3}}|[zdu]|d\. h|u\. a)$", before):
+        return True
+    is_initial = len(word) == 1 and word.isupper() and word != "I" and not re.search(r"\d .$", before)
+    return is_initial or word in _TITLES or bool(lexicon and f"{word}." in lexicon.leading)
+
+
+def _continuation(before: str, word: str, mark: str, language: str) -> str:
+    """If the next word decides whether this mark ends anything: a pattern for those that carry on."""
+    lexicon = LEXICONS.get(language)
+    months = "|".join(lexicon.months) if lexicon else "(?!)"
+    if mark == ",":
+        return r"\d{4}" if re.search(r"[A-Z][a-z]+\.? \d\d?$", before) else ""
+    if mark == "–":
+        return r"[$€£]?\d" if re.search(r"\d", before[-8:]) else ""
+    if mark != ".":
+        return ""
+    if word == "No":
+        return r"\d" if before.strip() != word else ""
+    if word.isdecimal():
+        return "" if language == "en" else rf"{months}|[a-zà-ÿ]"
+    is_short = lexicon and (f"{word}." in lexicon.trailing or word.lstrip("0123456789") in lexicon.units)
+    if is_short or re.search(r"(?:\.[^\W\d]|\d in|\.)$", before):
+        return rf"[a-zà-ÿ\d(–-]|{_WEEKDAY}"
+    return ""
+
+
+def safe_gap(text: str, language: str) -> int:
+    """The last space in unfinished text at which a cut is safe whatever comes next, or 0."""
+    inside = {at for term in terms(text, language) for at in range(term.start, term.end)}
+    for word in reversed(list(re.finditer(r"\S+(?= )", text))):
+        plain = word[0].lstrip("\"'“‘«(").rstrip(",;")
+        is_word = re.fullmatch(r"[^\W\d_]+(?:['’-][^\W\d_]+)*", plain)
+        if is_word and word.end() not in inside and plain.split("-")[0].lower() not in _binding(language):
+            return word.end()
+    return 0
+
+
+@cache
+def _binding(language: str) -> frozenset[str]:
+    """Words that belong with the next: titles, months, numbers and what else may stand inside an amount."""
+    words = set(_TITLES)
+    if language == "de":  # They decide whether the stop in "der 2. Stock" ends a sentence.
+        words |= {"der", "die", "das", "dem", "den", "des", "am", "im", "vom", "zum", "zur", "beim"}
+    if lexicon := LEXICONS.get(language):
+        words |= {*lexicon.months, *lexicon.scales, *lexicon.currencies, "h", "x", "of", "hundred", "point"}
+        words |= {word for short, full in lexicon.leading.items() for word in (short.rstrip("."), full)}
+        words |= {numerals.cardinal(value, lexicon) for value in (*range(2, 20), *range(20, 100, 10))}
+    return frozenset(word.lower() for word in words) - {"may"}

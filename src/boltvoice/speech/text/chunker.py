@@ -1,0 +1,141 @@
+"""Turns a reply, as it streams, into chunks that a voice can say, each with its place in the reply."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
+
+from boltvoice.speech.text.boundaries import MARKS, Verdict, judge, safe_gap
+from boltvoice.speech.text.lexicons import primary_language
+from boltvoice.speech.text.markup import MarkupFilter
+from boltvoice.speech.text.normalization import IDEOGRAPHS, Term, terms
+
+_CLAUSE_WORDS = 3  # After the first chunk, a shorter clause waits for the next: a list is not said in pieces.
+_LONGEST = 240  # Characters. Text without punctuation is cut here, which bounds both the wait and the work.
+_ITEM_NUMBER = re.compile(r"\d\d?\.")
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    """`text` is what to say for `reply[start:end]`."""
+
+    text: str
+    start: int
+    end: int
+    # For each word of the reply: the share of the sound that has played at its end, and its end in the reply.
+    word_ends: tuple[tuple[float, int], ...] = field(default=(), repr=False, compare=False)
+
+    def heard(self, fraction: float) -> int:
+        """The offset in the reply after the last whole word played, once `fraction` of the sound has been."""
+        if fraction >= 1:
+            return self.end
+        return max((end for share, end in self.word_ends if share <= fraction), default=self.start)
+
+
+class Chunker:
+    """Reads one reply. `feed` and `finish` give the same chunks however the reply is split."""
+
+    def __init__(self, language: str = "en") -> None:
+        self._language = primary_language(language)
+        self._markup = MarkupFilter()
+        self._text = ""  # Free of markup, and not yet in a chunk.
+        self._offsets: list[int] = []  # Where each of its characters stands in the reply.
+        self._judged = 0
+        self._last_word = ""  # If the last chunk ended mid-clause.
+        self._starts_line = True
+        self._has_spoken = False
+
+    def feed(self, text: str) -> list[Chunk]:
+        """The chunks that `text` completes: the first clause at once, then clauses and sentences."""
+        return self._read(self._markup.feed(text))
+
+    def finish(self) -> list[Chunk]:
+        """What is left at the end of the reply."""
+        ready = self._read(self._markup.feed("", final=True))
+        return ready + self._read([("\n", self._offsets[-1])]) if self._text else ready
+
+    def hurry(self, min_words: int) -> Chunk | None:
+        """The whole words held so far, up to the last safe cut, if that is at least `min_words` of them.
+
+        For when the speaker would otherwise be silent. A word is whole once a space has followed it.
+        """
+        gap = safe_gap(self._text, self._language)
+        return self._cut(gap) if gap and len(self._text[:gap].split()) >= min_words else None
+
+    def _read(self, characters: list[tuple[str, int]]) -> list[Chunk]:
+        ready = []
+        for character, offset in characters:
+            if character == " " and self._text[-1:] in ("", " "):
+                continue
+            self._text += character
+            self._offsets.append(offset)
+            while length := self._next_cut():
+                if chunk := self._cut(length):
+                    ready.append(chunk)
+        return ready
+
+    def _next_cut(self) -> int:
+        """The length of the chunk that is ready, or 0."""
+        text = self._text
+        for at in range(self._judged, len(text)):
+            verdict = judge(text, at, self._language) if text[at] in MARKS else Verdict.NONE
+            if verdict is Verdict.UNDECIDED:
+                break
+            self._judged = at + 1
+            if verdict is Verdict.SENTENCE and not (
+                self._starts_line and _ITEM_NUMBER.fullmatch(text[: at + 1])
+            ):
+                return at + 1
+            if verdict is Verdict.CLAUSE and (
+                not self._has_spoken or _word_count(text[:at]) >= _CLAUSE_WORDS
+            ):
+                return at + 1
+        if len(text) >= _LONGEST:
+            return safe_gap(text, self._language) or text.rfind(" ") + 1 or len(text)
+        return 0
+
+    def _cut(self, length: int) -> Chunk | None:
+        text, offsets = self._text[:length], self._offsets[:length]
+        self._text = self._text[length:].lstrip(" ")
+        del self._offsets[: len(self._offsets) - len(self._text)]
+        self._judged, self._starts_line = 0, text.endswith("\n")
+        found = terms(text, self._language, self._last_word)
+        self._last_word = f"{text.rpartition(' ')[2]} " if text[-1].isalpha() else ""
+        if not found:
+            return None
+        self._has_spoken = True
+        said = _joined(found)
+        # A heading or an item needs the pause of its line's end.
+        if self._starts_line and said[-1] not in MARKS:
+            said += "."
+        end = offsets[len(text.rstrip()) - 1] + 1
+        return Chunk(said, offsets[0], end, _word_ends(found, text, offsets))
+
+
+def chunks(text: str, language: str = "en") -> list[Chunk]:
+    """The chunks of a whole text."""
+    chunker = Chunker(language)
+    return chunker.feed(text) + chunker.finish()
+
+
+def _joined(found: list[Term]) -> str:
+    said = found[0].said
+    for before, term in pairwise(found):
+        touching = before.verbatim and term.verbatim and before.end == term.start
+        said += term.said if touching else f" {term.said}"
+    return said
+
+
+def _word_ends(found: list[Term], text: str, offsets: list[int]) -> tuple[tuple[float, int], ...]:
+    """Estimates each word's time from the length of what is said for it."""
+    lengths = [len(term.said) + 4 * sum(map(str.isdigit, term.said)) + 1 for term in found]
+    pauses = [0 if term.said[-1].isalnum() else 2 for term in found]
+    elapsed = list(accumulate(map(sum, zip(lengths, pauses, strict=True))))
+    return tuple(
+        ((time - pause) / elapsed[-1], offsets[term.end - 1] + 1)
+        for term, time, pause in zip(found, elapsed, pauses, strict=True)
+        if not re.match(rf"[^\W{IDEOGRAPHS}]", text[term.end :])
+    )
+
+
+def _word_count(text: str) -> int:
+    return len(re.findall(rf"[{IDEOGRAPHS}]|[^\s{IDEOGRAPHS}]+", text))
