@@ -17,12 +17,12 @@ import tempfile
 import wave
 from pathlib import Path
 
-import httpx
+import httpx2
 
 BOLTVOICE = shutil.which("boltvoice", path=sysconfig.get_path("scripts"))
 MODEL = ("--model", "tiny", "--max-tokens", "24")
 # `--help` stays quick by importing none of these.
-HEAVY = {"asyncio", "fastapi", "httpx", "jinja2", "numpy", "onnxruntime", "pydantic", "xllamacpp", "yaml"}
+HEAVY = {"asyncio", "fastapi", "httpx2", "jinja2", "numpy", "onnxruntime", "pydantic", "xllamacpp", "yaml"}
 
 
 def run(*arguments, **environment):
@@ -55,7 +55,7 @@ def server_gives_its_page_and_answers():
     with subprocess.Popen(command, stderr=subprocess.PIPE, encoding="utf-8") as server:
         try:
             ready = next(line for line in server.stderr if line.startswith("ready"))
-            with httpx.Client(base_url=ready.split()[1], timeout=120, trust_env=False) as http:
+            with httpx2.Client(base_url=ready.split()[1], timeout=120, trust_env=False) as http:
                 files = re.findall(r'(?:src|href)="([^"#]+)"', http.get("/").text)
                 assert files and all(http.get(file).is_success for file in files), files
                 asked = {"model": "shop", "messages": [{"role": "user", "content": "Hello"}]}

@@ -19,7 +19,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-import httpx
+import httpx2
 import psutil
 
 from boltvoice.chat.wire import prompt_from_wire
@@ -54,9 +54,9 @@ async def serving(model, slots):
                     raise SystemExit("The server did not start.")
                 print(line, end="", file=sys.stderr)
             log = asyncio.create_task(process.stderr.read())
-            fresh = httpx.Limits(max_keepalive_connections=0)
+            fresh = httpx2.Limits(max_keepalive_connections=0)
             url = line.split()[1]
-            async with httpx.AsyncClient(base_url=url, timeout=120, trust_env=False, limits=fresh) as http:
+            async with httpx2.AsyncClient(base_url=url, timeout=120, trust_env=False, limits=fresh) as http:
                 yield http, psutil.Process(process.pid)
         finally:
             with contextlib.suppress(ProcessLookupError):

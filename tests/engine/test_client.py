@@ -1,6 +1,6 @@
 import asyncio
 
-import httpx
+import httpx2
 
 from boltvoice.engine.client import EngineLostError, LlamaClient
 
@@ -21,10 +21,10 @@ async def wait_beside_a_busy_slot():
     async def answer(request):
         if request.url.path == "/completion":
             await asyncio.Event().wait()
-        return httpx.Response(200)
+        return httpx2.Response(200)
 
     loop = asyncio.get_running_loop()
-    async with httpx.AsyncClient(base_url="http://llama", transport=httpx.MockTransport(answer)) as http:
+    async with httpx2.AsyncClient(base_url="http://llama", transport=httpx2.MockTransport(answer)) as http:
         client = LlamaClient(http)
         waiting = asyncio.create_task(client.read(1, [1]))
         for _ in range(4):

@@ -3,7 +3,7 @@ import signal
 import subprocess
 import sys
 
-import httpx
+import httpx2
 import psutil
 import pytest
 
@@ -43,7 +43,7 @@ async def test_server_is_on_loopback_behind_a_key_that_is_on_no_command_line(twi
     process = psutil.Process(server.pid)
     assert {c.laddr.ip for c in process.net_connections() if c.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
     assert server.http.headers["Authorization"].split()[1] not in " ".join(process.cmdline())
-    async with httpx.AsyncClient(base_url=server.http.base_url, trust_env=False) as stranger:
+    async with httpx2.AsyncClient(base_url=server.http.base_url, trust_env=False) as stranger:
         assert (await stranger.post("/completion", json={"prompt": "Hi"})).status_code == 401
 
 

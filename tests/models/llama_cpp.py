@@ -20,14 +20,14 @@ def ask_llama_cpp(model, texts, prompt="Hello"):
 
 
 if __name__ == "__main__":
-    import httpx
+    import httpx2
     import xllamacpp
 
     params = xllamacpp.CommonParams()
     params.model.path, params.n_ctx = sys.argv[1], 256
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = 1
     server = xllamacpp.Server(params)
-    with httpx.Client(base_url=server.listening_address, timeout=120, trust_env=False) as client:
+    with httpx2.Client(base_url=server.listening_address, timeout=120, trust_env=False) as client:
         requests = ({"content": text, "parse_special": False} for text in json.load(sys.stdin))
         ids = [client.post("/tokenize", json=request).json()["tokens"] for request in requests]
         request = {"prompt": sys.argv[2], "n_predict": 8, "temperature": 0, "n_probs": 1}

@@ -1,7 +1,7 @@
 import contextlib
 from dataclasses import dataclass
 
-import httpx
+import httpx2
 import pytest
 
 from boltvoice import Agent
@@ -16,7 +16,7 @@ from boltvoice.server.speech_models import SpeechModels
 class Running:
     url: str
     service: Service
-    http: httpx.AsyncClient
+    http: httpx2.AsyncClient
     """It has the server's URL as its base, and sends no key."""
 
     @property
@@ -47,7 +47,7 @@ async def serve(scripted, scripted_model, speech_models, twin_home, monkeypatch)
             url = await stack.enter_async_context(listen(app, "127.0.0.1", 0))
             stack.push_async_callback(service.stop)
             http = await stack.enter_async_context(
-                httpx.AsyncClient(base_url=url, timeout=60, trust_env=False)
+                httpx2.AsyncClient(base_url=url, timeout=60, trust_env=False)
             )
             return Running(url, service, http)
 

@@ -6,7 +6,7 @@ import re
 import signal
 import sys
 
-import httpx
+import httpx2
 import psutil
 import pytest
 
@@ -88,7 +88,7 @@ async def test_an_engine_that_fails_mid_stream_ends_it_with_an_error(serve, scri
 
 
 async def test_a_port_in_use_and_a_name_used_twice_say_what_to_do(serve):
-    port = httpx.URL((await serve()).url).port
+    port = httpx2.URL((await serve()).url).port
     with pytest.raises(InputError, match="--port"):
         async with listen(None, "127.0.0.1", port):
             pass
@@ -105,7 +105,7 @@ async def test_the_command_loads_answers_and_stops_cleanly_on_sigterm(quick_twin
     )
     try:
         url = re.search(r"http://\S+", (await process.stderr.readline()).decode())[0]
-        async with httpx.AsyncClient(
+        async with httpx2.AsyncClient(
             base_url=url, headers={"Authorization": "Bearer secret"}, timeout=60
         ) as http:
             assert (await http.get("/health")).json() == {"status": "loading"}

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import httpx
+import httpx2
 
 from boltvoice.engine.options import ServerOptions
 from boltvoice.engine.process import ServerProcess
@@ -58,7 +58,7 @@ class Trial:
     async def _post(self, route: str, body: dict[str, Any]) -> Any:
         try:
             response = await self.server.http.post(route, json=body)
-        except httpx.TransportError as error:
+        except httpx2.TransportError as error:
             raise EngineError(
                 "llama.cpp stopped while it was measured. It may have run out of memory."
             ) from error

@@ -6,7 +6,7 @@ import json
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from typing import Any, Literal
 
-import httpx
+import httpx2
 
 from boltvoice.errors import EngineError
 from boltvoice.settings import limits
@@ -19,7 +19,7 @@ class EngineLostError(EngineError):
 
 
 class LlamaClient:
-    def __init__(self, http: httpx.AsyncClient) -> None:
+    def __init__(self, http: httpx2.AsyncClient) -> None:
         self._http = http
         self._stall_seconds = limits().stall_seconds
         self._waiting: set[asyncio.Timeout] = set()
@@ -94,7 +94,7 @@ class LlamaClient:
                     other.reschedule(asyncio.get_running_loop().time() + self._stall_seconds)
         except TimeoutError:
             raise EngineLostError(f"llama.cpp gave no sign of life for {self._stall_seconds} s.") from None
-        except httpx.TransportError as error:
+        except httpx2.TransportError as error:
             raise EngineLostError("llama.cpp stopped unexpectedly. It may have run out of memory.") from error
 
 
@@ -102,4 +102,4 @@ async def _next_message(lines: AsyncIterator[str]) -> dict[str, Any]:
     async for line in lines:
         if (payload := line.removeprefix("data: ")).startswith("{"):
             return dict(json.loads(payload))
-    raise httpx.ReadError("The stream ended early.")
+    raise httpx2.ReadError("The stream ended early.")

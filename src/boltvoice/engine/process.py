@@ -18,7 +18,7 @@ from collections import deque
 from pathlib import Path
 from typing import IO
 
-import httpx
+import httpx2
 import psutil
 
 from boltvoice.engine import child
@@ -50,13 +50,13 @@ class ServerProcess:
         self._process: subprocess.Popen[bytes] | None = None
         self._family: list[psutil.Process] = []
         self._log: deque[str] = deque(maxlen=40)
-        self.http = httpx.AsyncClient(
+        self.http = httpx2.AsyncClient(
             headers={"Authorization": f"Bearer {self._key}"},
             timeout=None,
             trust_env=False,
             verify=False,  # It is plain HTTP, and loading certificates takes time.
             # The server closes idle connections, and a request that met one would look like a crash.
-            limits=httpx.Limits(max_keepalive_connections=0),
+            limits=httpx2.Limits(max_keepalive_connections=0),
         )
 
     @property
@@ -74,7 +74,7 @@ class ServerProcess:
         self.kill()
         self._log.clear()
         port = _free_port()
-        self.http.base_url = httpx.URL(f"http://127.0.0.1:{port}")
+        self.http.base_url = httpx2.URL(f"http://127.0.0.1:{port}")
         self._process = process = self._spawn(port)
         assert process.stdout is not None
         reader = threading.Thread(target=self._read_log, args=(process.stdout,), daemon=True)
@@ -156,7 +156,7 @@ class ServerProcess:
     async def _healthy(self) -> bool:
         try:
             return (await self.http.get("/health", timeout=5)).is_success
-        except httpx.TransportError:
+        except httpx2.TransportError:
             return False
 
     def _why_it_failed(self, status: int) -> str:

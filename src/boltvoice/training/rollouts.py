@@ -8,7 +8,7 @@ from collections import Counter, deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 
-import httpx
+import httpx2
 import numpy as np
 
 from boltvoice.chat.messages import Prompt
@@ -174,7 +174,7 @@ async def answer(
     }
     try:
         message = (await engine.server.http.post("/completion", json=body)).json()
-    except httpx.TransportError as error:
+    except httpx2.TransportError as error:
         raise EngineError("llama.cpp stopped unexpectedly. It may have run out of memory.") from error
     if "error" in message:
         raise EngineError(f"llama.cpp refused the request: {message['error'].get('message')}")

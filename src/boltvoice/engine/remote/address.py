@@ -5,7 +5,7 @@ import logging
 import os
 from dataclasses import dataclass, field
 
-import httpx
+import httpx2
 
 from boltvoice.errors import InputError
 
@@ -19,7 +19,7 @@ _OWN_VARIABLES = {NVIDIA_HOST: "NVIDIA_API_KEY", OPENAI_HOST: "OPENAI_API_KEY"}
 
 @dataclass(frozen=True, slots=True)
 class Address:
-    url: httpx.URL
+    url: httpx2.URL
     """The folder that holds `chat/completions`, with no slash at its end."""
     key_variable: str | None = None
     """Where the key is, or should be."""
@@ -45,9 +45,9 @@ def address_of(base_url: str, key_variable: str | None) -> Address:
     """Read a URL as people write it. A vendor's own variable is used only for that vendor, over HTTPS."""
     text = base_url.strip()
     try:
-        url = httpx.URL(text if "://" in text else f"http://{text}")
-    except httpx.InvalidURL:
-        url = httpx.URL()
+        url = httpx2.URL(text if "://" in text else f"http://{text}")
+    except httpx2.InvalidURL:
+        url = httpx2.URL()
     if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 1) < 2**16:
         raise InputError("The base URL is not an HTTP address. Give one such as http://localhost:11434/v1.")
     if url.userinfo:

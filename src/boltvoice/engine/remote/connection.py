@@ -9,7 +9,7 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from typing import Any
 
-import httpx
+import httpx2
 
 from boltvoice.engine.client import EngineLostError
 from boltvoice.engine.remote.address import Address
@@ -45,19 +45,19 @@ async def pause_or_raise(error: TransientError, failures: int) -> None:
     await asyncio.sleep(seconds)
 
 
-def client_for(address: Address) -> httpx.AsyncClient:
+def client_for(address: Address) -> httpx2.AsyncClient:
     """It follows no redirect, which would take the conversation to a host that the user did not name."""
-    return httpx.AsyncClient(
+    return httpx2.AsyncClient(
         base_url=address.url.copy_with(query=None),
         params=address.url.params,
         headers={"Authorization": f"Bearer {address.key}"} if address.key else {},
-        timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
+        timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
         trust_env=not address.on_this_machine,
     )
 
 
 class Connection:
-    def __init__(self, http: httpx.AsyncClient, address: Address | None) -> None:
+    def __init__(self, http: httpx2.AsyncClient, address: Address | None) -> None:
         """Without an `address`, it is to the llama.cpp that we started."""
         self.http = http
         self._address = address
@@ -118,15 +118,15 @@ class Connection:
                 f"{self._who} is too slow: it timed out after {self._stall_seconds} s of silence. "
                 "To wait longer, raise BOLTVOICE_MAX_STALL_SECONDS."
             ) from None
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             reason = str(error) or f"no connection in {_CONNECT_SECONDS} s"
             raise TransientError(
                 f"{self._who} is down or cannot be reached ({reason}). Start it, or check the URL."
             ) from None
-        except httpx.RequestError:
+        except httpx2.RequestError:
             raise self.cut_off() from None
 
-    def _refusal(self, response: httpx.Response) -> BoltvoiceError:
+    def _refusal(self, response: httpx2.Response) -> BoltvoiceError:
         status, said = response.status_code, self._said(response.text)
         if response.is_success:
             return self.garbled()
@@ -172,7 +172,7 @@ def retry_after(header: str, now: float) -> float | None:
         return None if date is None else max(0.0, email.utils.mktime_tz(date) - now)
 
 
-async def _payloads(response: httpx.Response) -> AsyncGenerator[str, None]:
+async def _payloads(response: httpx2.Response) -> AsyncGenerator[str, None]:
     """The data of each whole line. `aiter_lines` would also split at a U+2028 inside a string."""
     rest = b""
     async for block in response.aiter_bytes():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Annotated, TypeVar
 
-import httpx
+import httpx2
 import pydantic
 
 from boltvoice import settings
@@ -17,7 +17,7 @@ from boltvoice.textfiles import read_jsonl
 
 _GITHUB = "https://raw.githubusercontent.com"
 _LARGEST_BYTES = 20_000_000
-_TIMEOUT = httpx.Timeout(30, connect=5)
+_TIMEOUT = httpx2.Timeout(30, connect=5)
 
 Text = Annotated[str, pydantic.StringConstraints(pattern=r"\S")]
 
@@ -69,14 +69,14 @@ class Publication:
         advice = f"Check the network, or get {self.repo} from GitHub and give --data its files' folder."
         content = bytearray()
         try:
-            with httpx.stream("GET", address, timeout=_TIMEOUT, follow_redirects=True) as response:
+            with httpx2.stream("GET", address, timeout=_TIMEOUT, follow_redirects=True) as response:
                 if not response.is_success:
                     raise BoltvoiceError(f"{address} answered with status {response.status_code}. {advice}")
                 for chunk in response.iter_bytes():
                     content += chunk
                     if len(content) > _LARGEST_BYTES:
                         break
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise BoltvoiceError(f"{address} could not be downloaded ({error}). {advice}") from error
         if not self._is_intact(name, bytes(content)):
             raise BoltvoiceError(f"{address} is not the published file, so it was not kept. {advice}")

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
-import httpx
+import httpx2
 
 from boltvoice.errors import InputError, ModelUnavailableError
 
@@ -89,7 +89,7 @@ def stream(file: HubFile, start: int, stop: int | None = None) -> Iterator[tuple
         client.stream("GET", _url(file), headers=headers, follow_redirects=True) as response,
     ):
         _check(response, file.repo, file.filename)
-        yield (start if response.status_code == httpx.codes.PARTIAL_CONTENT else 0), response.iter_bytes()
+        yield (start if response.status_code == httpx2.codes.PARTIAL_CONTENT else 0), response.iter_bytes()
 
 
 def open_file(file: HubFile) -> BinaryIO:
@@ -141,7 +141,7 @@ def list_files(repo: str) -> list[str]:
 
 
 @contextmanager
-def _client(repo: str) -> Iterator[httpx.Client]:
+def _client(repo: str) -> Iterator[httpx2.Client]:
     if os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
         raise HubUnreachableError(
             f"{repo} is not on this machine, and HF_HUB_OFFLINE is set. Unset it to download the model."
@@ -153,13 +153,13 @@ def _client(repo: str) -> Iterator[httpx.Client]:
     if token := get_token():
         headers["Authorization"] = f"Bearer {token}"
     patience = os.environ.get("HF_HUB_DOWNLOAD_TIMEOUT", "")
-    timeout = httpx.Timeout(
+    timeout = httpx2.Timeout(
         int(patience) if patience.isdecimal() else _READ_SECONDS, connect=_CONNECT_SECONDS
     )
     try:
-        with httpx.Client(headers=headers, timeout=timeout) as client:
+        with httpx2.Client(headers=headers, timeout=timeout) as client:
             yield client
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         reason = str(error) or type(error).__name__
         raise HubUnreachableError(
             f"{repo} is not on this machine, and the hub cannot be reached ({reason}). "
@@ -167,13 +167,13 @@ def _client(repo: str) -> Iterator[httpx.Client]:
         ) from error
 
 
-def _check(response: httpx.Response, repo: str, what: str) -> None:
+def _check(response: httpx2.Response, repo: str, what: str) -> None:
     status = response.status_code
-    if status in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
+    if status in (httpx2.codes.UNAUTHORIZED, httpx2.codes.FORBIDDEN):
         raise ModelUnavailableError(
             f"The hub refused {repo} ({status}). Check its name, or set HF_TOKEN to a token that may read it."
         )
-    if status == httpx.codes.NOT_FOUND:
+    if status == httpx2.codes.NOT_FOUND:
         raise ModelUnavailableError(f"The hub does not have {what} in {repo} (404). Check the name.")
     if response.is_error:
         raise HubUnreachableError(f"The hub failed to serve {repo} ({status}). Try again later.")
