@@ -41,10 +41,10 @@ class Forced:
     def __getattr__(self, name):
         return getattr(self.engine, name)
 
-    async def read_ahead(self, request):
+    async def prefill(self, request):
         # With no history, it is the warm-up.
         if self.reads_ahead or [message.content for message in request.prompt.messages[1:]] == [""]:
-            await self.engine.read_ahead(request)
+            await self.engine.prefill(request)
 
     async def generate(self, request):
         if self.outputs:
@@ -56,6 +56,5 @@ class Forced:
 
     async def forget(self):
         """Empty the engine's cache."""
-        async with self.engine._slots.lease(None) as slot:
-            await self.engine._client.erase(slot.id)
-            slot.forget()
+        async with self.engine.scheduler.lease() as slot:
+            await self.engine.cache.erase(slot)

@@ -41,10 +41,10 @@ async def their_side(model, agent, python, *, native):
 
 
 async def restart(engine, **changes):
-    async with engine._slots.lease(None):
+    async with engine.scheduler.lease():
         engine.server.options = replace(engine.server.options, **changes)
         await engine.server.start()
-        engine._slots.forget()
+        engine.cache.forget()
 
 
 async def put(sides, clips, outputs=None, *, whole=True):

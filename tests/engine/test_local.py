@@ -87,9 +87,9 @@ async def test_prompt_longer_than_the_context_names_the_flag(twin_engine):
         await run(twin_engine, request("word " * 9000))
 
 
-async def test_words_read_ahead_are_not_read_again(scripted):
+async def test_prefilled_words_are_not_read_again(scripted):
     words = "one two three four five six seven eight nine ten"
-    await scripted.read_ahead(request(words, owner="me"))
+    await scripted.prefill(request(words, owner="me"))
     whole = request(f"{words} now", owner="me")
     finished = (await run(scripted, whole))[-1]
     tail = len(scripted.tokenizer.encode([" now", "\n", "model\n"])) + 2
@@ -129,11 +129,11 @@ async def test_request_behind_an_abandoned_restore_is_answered(twin_engine):
             Prompt((Message("system", system * 30), Message("user", text))), max_tokens=2, owner="me"
         )
 
-    await twin_engine.read_ahead(reading("Shop rules. "))
+    await twin_engine.prefill(reading("Shop rules. "))
     for number in range(3):
-        await twin_engine.read_ahead(reading(f"Inn {number}. "))
+        await twin_engine.prefill(reading(f"Inn {number}. "))
         for abandoned in (reading(f"Inn {number}. ", "many words " * 400), reading("Shop rules. ")):
-            work = asyncio.create_task(twin_engine.read_ahead(abandoned))
+            work = asyncio.create_task(twin_engine.prefill(abandoned))
             await asyncio.sleep(0.05)
             work.cancel()
             await asyncio.wait([work])

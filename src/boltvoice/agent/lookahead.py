@@ -27,12 +27,12 @@ class Lookahead:
         return self._speculation is not None and not self._speculation.spoiled
 
     async def read_now(self, request: Request) -> None:
-        await self._engine.read_ahead(request)
+        await self._engine.prefill(request)
 
     def read(self, request: Request) -> None:
         async def quietly() -> None:
             with contextlib.suppress(BoltvoiceError):  # The turn that needs this will meet it and report it.
-                await self._engine.read_ahead(request)
+                await self._engine.prefill(request)
 
         self._drop()
         self._reading = asyncio.create_task(quietly())

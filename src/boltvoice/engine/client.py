@@ -11,8 +11,6 @@ import httpx2
 from boltvoice.errors import EngineError
 from boltvoice.settings import limits
 
-RESTARTS_PER_REQUEST = 2
-
 
 class EngineLostError(EngineError):
     """The server died or stalled. A restart may help."""
@@ -47,7 +45,7 @@ class LlamaClient:
             await response.aclose()
 
     async def read(self, slot: int, tokens: Sequence[int]) -> int:
-        """Bring the slot to hold `tokens`. Returns how many of them had to be read."""
+        """Prefill the slot with `tokens`. Returns how many of them were not cached."""
         messages = [message async for message in self.complete(slot, tokens, {"n_predict": 0, "top_k": 1})]
         return int(messages[-1]["timings"]["prompt_n"])
 
@@ -59,7 +57,7 @@ class LlamaClient:
         return await self._act(slot, action, {"filename": filename})
 
     async def _act(self, slot: int, action: str, body: Mapping[str, str]) -> bool:
-        """This runs to its end even if it is cancelled.
+        """Post an action on a slot, and wait for its end even if this is cancelled.
 
         When a slot comes free, llama.cpp wakes one waiting task. If that is an action that we abandoned,
         the request behind it is never woken.

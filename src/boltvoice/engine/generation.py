@@ -1,7 +1,7 @@
 """The state of one generation on the local engine.
 
 It takes one or more legs, each a request to the server. A leg is cut short when we know what comes next
-(the end of a thought that is over budget, or the fixed text of a call); the next leg reads that in one batch.
+(the end of a thought that is over budget, or the fixed text of a call); the next leg prefills it at once.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -78,11 +78,11 @@ class Generation:
         if self._grammar and self._grammar.trigger is None and len(self.tokens) > self._leg_start:
             self._grammar = None
 
-    def finish(self, read_for_prefix: int) -> list[Output]:
+    def finish(self, prefilled: int) -> list[Output]:
         events = [] if self._stops.stopped else self._filtered(self._parser.finish())
         if held := self._stops.flush():
             events.append(Words(held))
-        read = min(self._prompt_length, (self._read or 0) + read_for_prefix)
+        read = min(self._prompt_length, (self._read or 0) + prefilled)
         usage = Usage(self._prompt_length - read, read, len(self.tokens) - self._prompt_length)
         return [*events, Finished(self.ended or "stop", usage)]
 

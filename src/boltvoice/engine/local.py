@@ -1,29 +1,26 @@
-"""The local engine: our dialect and tokenizer in front of a supervised llama.cpp server."""
+"""The local engine: our dialect and tokenizer in front of llama.cpp.
 
-import asyncio
+The `Scheduler` says when a request runs, the `KVCache` what it starts from, and the `LlamaClient` and
+`Supervisor` reach the server and keep it alive.
+"""
+
 import contextlib
-import logging
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
 
 from boltvoice.chat.dialect import Dialect
 from boltvoice.chat.messages import Message, Prompt
 from boltvoice.chat.output import Output
-from boltvoice.engine.client import RESTARTS_PER_REQUEST, EngineLostError, LlamaClient
+from boltvoice.engine.client import EngineLostError, LlamaClient
 from boltvoice.engine.generation import Generation
-from boltvoice.engine.options import BATCH
+from boltvoice.engine.kv_cache import KVCache, common_length
 from boltvoice.engine.prefixes import PrefixCache
 from boltvoice.engine.process import ServerProcess, file_identity
 from boltvoice.engine.protocol import Request, room_left
-from boltvoice.engine.slots import Slot, Slots, common_length
+from boltvoice.engine.scheduler import Scheduler
+from boltvoice.engine.supervisor import RESTARTS_PER_REQUEST, Supervisor
 from boltvoice.models.tokenizer import Tokenizer
 from boltvoice.settings import limits, prefixes_dir
-
-logger = logging.getLogger(__name__)
-
-_SHORTEST_PREFIX = 32
-# Restoring the prefix is worth it when a rewind would keep no more than this beyond it.
-_NEAR_THE_PREFIX = 32
 
 
 class LocalEngine:
@@ -38,120 +35,65 @@ class LocalEngine:
         self.dialect = dialect
         self.tokenizer = tokenizer
         self.shortcuts = True
-        """Whether the fixed text of a call is read in one batch. A benchmark turns it off."""
-        self._sliding = sliding
+        """Whether the fixed text of a call is prefilled in one batch. A benchmark turns it off."""
         self._client = LlamaClient(server.http)
-        self._slots = Slots(server.options.slots)
         identity = f"{file_identity(server.options.model)} {server.build} {server.options}"
-        self._prefixes = PrefixCache(prefixes_dir(), identity, self._client, limits().prefix_cache_bytes)
-        self._restarting = asyncio.Lock()
-        self._life = 0
-        self._closed = False
+        prefixes = PrefixCache(prefixes_dir(), identity, self._client, limits().prefix_cache_bytes)
+        self.scheduler = Scheduler(server.options.slots)
+        self.cache = KVCache(self._client, prefixes, sliding_window=sliding)
+        self._supervisor = Supervisor(server, on_restart=self.cache.forget)
 
     def count(self, prompt: Prompt) -> int:
         return len(self.tokenizer.encode(self.dialect.render(prompt).segments))
 
     async def generate(self, request: Request) -> AsyncGenerator[Output, None]:
         generation = Generation(request, self.dialect, self.tokenizer, self.context, shortcuts=self.shortcuts)
-        read_for_prefix = restarts = 0
-        async with self._slots.lease(request.owner) as slot:
+        prefix = self._prefix(request, generation.tokens)
+        prefilled = failures = 0
+        async with self.scheduler.lease(request.owner, request.ticket) as slot:
             while not generation.ended:
-                life = await self._running()
+                restarts = await self._supervisor.running()
                 try:
-                    read_for_prefix += await self._start_from_prefix(slot, request, generation.tokens)
-                    leg = self._client.complete(slot.id, generation.tokens, generation.next_leg())
+                    prefilled += await self.cache.rewind(slot, generation.tokens, prefix)
+                    leg = self._client.complete(slot, generation.tokens, generation.next_leg())
                     async with contextlib.aclosing(leg):
                         async for message in leg:
                             events, over = generation.take(message)
-                            slot.tokens = generation.tokens[:-1]
+                            self.cache.note(slot, generation.tokens[:-1])
                             for event in events:
                                 yield event
                             if over:
                                 break
                 except EngineLostError as error:
-                    restarts += 1
-                    if restarts > RESTARTS_PER_REQUEST:
+                    failures += 1
+                    if failures > RESTARTS_PER_REQUEST:
                         raise
-                    await self._restart(life, error)
+                    await self._supervisor.restart(restarts, error)
                     generation.resume()
-        for event in generation.finish(read_for_prefix):
+        for event in generation.finish(prefilled):
             yield event
 
-    async def read_ahead(self, request: Request) -> None:
+    async def prefill(self, request: Request) -> None:
         tokens = self._unfinished(request.prompt)
         room_left(len(tokens), self.context)
-        async with self._slots.lease(request.owner) as slot:
-            life = await self._running()
+        async with self.scheduler.lease(request.owner, request.ticket) as slot:
+            restarts = await self._supervisor.running()
             try:
-                await self._start_from_prefix(slot, request, tokens)
-                if len(slot.tokens) < len(tokens):
-                    await self._client.read(slot.id, tokens)
-                    slot.tokens = tokens
+                await self.cache.rewind(slot, tokens, self._prefix(request, tokens))
+                await self.cache.extend(slot, tokens)
             except EngineLostError as error:
-                await self._restart(life, error)
+                await self._supervisor.restart(restarts, error)
 
     async def aclose(self) -> None:
-        self._closed = True
-        await self.server.aclose()
+        await self._supervisor.aclose()
 
-    async def _start_from_prefix(self, slot: Slot, request: Request, tokens: Sequence[int]) -> int:
-        """Rewind the slot to what it shares with `tokens`, which is at least their prefix.
-
-        Returns how many tokens had to be read for that.
-        """
-        shared = common_length(slot.tokens, tokens)
-        # A sliding window's checkpoints do not reach back to the start of a long conversation.
-        far_back = shared <= len(slot.prefix) + _NEAR_THE_PREFIX and len(slot.tokens) - shared > BATCH
-        # A file holds only the last window of its tokens, so a slot cannot be rewound into one.
-        if self._sliding and (far_back or shared < len(slot.prefix)):
-            await self._client.erase(slot.id)
-            slot.forget()
-        del slot.tokens[shared:]
-        if shared < len(slot.prefix):
-            slot.prefix = []
+    def _prefix(self, request: Request, tokens: Sequence[int]) -> list[int]:
+        """Return the tokens before the first user's first word, if they are to be kept on disk."""
         if not request.keep_prefix:
-            return 0
-        prefix = self._prefix(request.prompt, tokens)
-        if len(prefix) < _SHORTEST_PREFIX or prefix == slot.prefix:
-            return 0
-        # From here on the slot may hold a file's tokens, even if this request is cancelled.
-        slot.tokens, slot.prefix = [], prefix
-        read = 0
-        if not await self._prefixes.restore(slot.id, prefix):
-            read = await self._client.read(slot.id, prefix)
-            await self._prefixes.save(slot.id, prefix)
-        slot.tokens = list(prefix)
-        return read
-
-    def _prefix(self, prompt: Prompt, tokens: Sequence[int]) -> list[int]:
-        """The tokens before the first user's first word."""
-        system = tuple(message for message in prompt.messages[:1] if message.role == "system")
-        opening = self._unfinished(replace(prompt, messages=(*system, Message("user"))))
+            return []
+        system = tuple(message for message in request.prompt.messages[:1] if message.role == "system")
+        opening = self._unfinished(replace(request.prompt, messages=(*system, Message("user"))))
         return opening[: common_length(opening, tokens)]
 
     def _unfinished(self, prompt: Prompt) -> list[int]:
         return self.tokenizer.encode(self.dialect.render(prompt, unfinished=True).segments)
-
-    async def _running(self) -> int:
-        """Wait out any restart. Returns the number of the server's present life."""
-        async with self._restarting:
-            return self._life
-
-    async def _restart(self, life: int, error: EngineLostError) -> None:
-        """Start the server again, unless another request has done so since `life`.
-
-        The start outlives a cancelled request, or each new read-ahead would begin it afresh.
-        """
-        starting = asyncio.create_task(self._start_again(life, error))
-        starting.add_done_callback(lambda done: done.cancelled() or done.exception())
-        await asyncio.shield(starting)
-
-    async def _start_again(self, life: int, error: EngineLostError) -> None:
-        async with self._restarting:
-            if self._closed:
-                raise error
-            if life == self._life:
-                logger.warning("%s Starting it again.", error)
-                await self.server.start()
-                self._slots.forget()
-                self._life += 1

@@ -1,4 +1,4 @@
-"""The fixed start of a prompt, read once and kept on disk.
+"""The prefix cache: the KV cache of a prompt's fixed start, prefilled once and kept on disk.
 
 A file is llama.cpp's own dump of a slot, named `<key>-<CRC-32>.bin`. The key covers the format, the model,
 the engine's build, its settings and the token ids, so a stale file is never found; the checksum finds a

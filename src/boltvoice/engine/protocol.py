@@ -1,13 +1,37 @@
 """What every engine does. Unstable: it may change in any release."""
 
-from collections.abc import AsyncGenerator, Hashable
-from dataclasses import dataclass
+import enum
+from collections.abc import AsyncGenerator, Callable, Hashable
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from boltvoice.chat.dialect import Constraint
 from boltvoice.chat.messages import Prompt, Schema
 from boltvoice.chat.output import Output
 from boltvoice.errors import ContextOverflowError
+
+
+class Priority(enum.IntEnum):
+    """The most urgent comes first."""
+
+    TURN = enum.auto()
+    SPECULATION = enum.auto()
+    BACKGROUND = enum.auto()
+
+
+@dataclass(eq=False, slots=True)
+class Ticket:
+    """A request's standing with the scheduler."""
+
+    priority: Priority = Priority.TURN
+    preempt: Callable[[], object] = lambda: None
+    """Cancels the request. The scheduler calls it when a more urgent one needs the slot."""
+    on_promotion: Callable[[], None] = lambda: None
+
+    def promote(self) -> None:
+        """Make it a turn, whether it is running or still waiting."""
+        self.priority = Priority.TURN
+        self.on_promotion()
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,9 +55,11 @@ class Request:
     top_k: int | None = None
     seed: int | None = None
     owner: Hashable = None
-    """Requests of one owner return to the same slot, where their earlier tokens are."""
+    """Requests of one owner return to the same slot, where their KV cache is."""
     keep_prefix: bool = True
     """Whether the system prompt and tools are worth keeping on disk."""
+    ticket: Ticket | None = field(default=None, compare=False)
+    """None is a turn."""
 
     @property
     def constraint(self) -> Constraint:
@@ -62,8 +88,8 @@ class Engine(Protocol):
     def generate(self, request: Request) -> AsyncGenerator[Output, None]:
         """Stream the output, ending with `Finished`. Closing the stream stops the work."""
 
-    async def read_ahead(self, request: Request) -> None:
-        """Read a prompt whose last message is a user's that is still being spoken, if that helps later."""
+    async def prefill(self, request: Request) -> None:
+        """Put into the KV cache a prompt whose last message, a user's, is still being spoken."""
 
     async def aclose(self) -> None: ...
 

@@ -127,7 +127,7 @@ class _Recorded:
             self.failure = error
             raise
 
-    async def read_ahead(self, request: Request) -> None:
+    async def prefill(self, request: Request) -> None:
         """Nothing is read ahead, so that every wait counts the reading."""
 
     async def aclose(self) -> None:

@@ -51,8 +51,8 @@ class ServedEngine:
                             metrics.tokens.labels(kind).inc(getattr(output.usage, kind))
                     yield output
 
-    async def read_ahead(self, request: Request) -> None:
-        await self._engine.read_ahead(self._chosen(request))
+    async def prefill(self, request: Request) -> None:
+        await self._engine.prefill(self._chosen(request))
 
     async def aclose(self) -> None:
         await self._engine.aclose()

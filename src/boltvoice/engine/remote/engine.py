@@ -45,7 +45,7 @@ class RemoteEngine:
                     raise
                 await pause_or_raise(error, failures)
 
-    async def read_ahead(self, request: Request) -> None:
+    async def prefill(self, request: Request) -> None:
         """Chat completions cannot leave a message open."""
 
     async def aclose(self) -> None:

@@ -1,24 +1,22 @@
 """A local model whose format we do not know, through the chat route of a llama.cpp that we supervise."""
 
-import asyncio
 import contextlib
 import itertools
-import logging
 import secrets
 from collections.abc import AsyncGenerator
 from dataclasses import replace
 
 from boltvoice.chat.output import Output, Thought, Words
-from boltvoice.engine.client import RESTARTS_PER_REQUEST, EngineLostError
+from boltvoice.engine.client import EngineLostError
 from boltvoice.engine.process import ServerProcess
 from boltvoice.engine.protocol import Request
 from boltvoice.engine.remote.connection import Connection, DeclinedError
 from boltvoice.engine.remote.discovery import read_template
 from boltvoice.engine.remote.engine import RemoteEngine
 from boltvoice.engine.remote.servers import Served
+from boltvoice.engine.scheduler import Scheduler
+from boltvoice.engine.supervisor import RESTARTS_PER_REQUEST, Supervisor
 from boltvoice.errors import EngineError
-
-logger = logging.getLogger(__name__)
 
 
 class ChatRouteEngine(RemoteEngine):
@@ -27,19 +25,16 @@ class ChatRouteEngine(RemoteEngine):
         super().__init__(Connection(server.http, None), Served(kind, name, server.options.context, can_think))
         self.server = server
         # A request that waited in the server's own queue would look like a stall.
-        self._places = asyncio.Semaphore(server.options.slots)
-        self._restarting = asyncio.Lock()
-        self._life = 0
-        self._closed = False
+        self._scheduler = Scheduler(server.options.slots)
+        self._supervisor = Supervisor(server)
 
     async def generate(self, request: Request) -> AsyncGenerator[Output, None]:
         """After a restart the same seed writes the same words, and only the new ones are passed on."""
         request = replace(request, seed=secrets.randbits(31) if request.seed is None else request.seed)
         said = ""
-        async with self._places:
-            for restarts in itertools.count():
-                async with self._restarting:
-                    life = self._life
+        async with self._scheduler.lease(ticket=request.ticket):
+            for failures in itertools.count():
+                restarts = await self._supervisor.running()
                 try:
                     async with contextlib.aclosing(_after(said, self._attempt(request))) as stream:
                         async for output in stream:
@@ -47,20 +42,12 @@ class ChatRouteEngine(RemoteEngine):
                             yield output
                     return
                 except EngineLostError as error:
-                    if isinstance(error, DeclinedError) or restarts == RESTARTS_PER_REQUEST or self._closed:
+                    if isinstance(error, DeclinedError) or failures == RESTARTS_PER_REQUEST:
                         raise
-                    await self._start_again(life)
+                    await self._supervisor.restart(restarts, error)
 
     async def aclose(self) -> None:
-        self._closed = True
-        await self.server.aclose()
-
-    async def _start_again(self, life: int) -> None:
-        async with self._restarting:
-            if life == self._life:
-                logger.warning("llama.cpp stopped or stalled. Starting it again.")
-                await self.server.start()
-                self._life += 1
+        await self._supervisor.aclose()
 
 
 async def _after(said: str, stream: AsyncGenerator[Output, None]) -> AsyncGenerator[Output, None]:

@@ -65,7 +65,7 @@ class Exemplar:
         for output in (*self._messages.popleft(), Finished("stop", Usage())):
             yield output
 
-    async def read_ahead(self, request: Request) -> None:
+    async def prefill(self, request: Request) -> None:
         """There is nothing to read."""
 
     async def aclose(self) -> None:

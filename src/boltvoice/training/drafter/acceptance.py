@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from boltvoice.chat.messages import Prompt
-from boltvoice.engine.slots import common_length
+from boltvoice.engine.kv_cache import common_length
 from boltvoice.models.progress import counting
 from boltvoice.training.drafter.network import Drafter
 from boltvoice.training.drafter.recipe import Recipe

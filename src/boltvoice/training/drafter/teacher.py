@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import DynamicCache, PreTrainedModel
 
-from boltvoice.engine.slots import common_length
+from boltvoice.engine.kv_cache import common_length
 from boltvoice.training.drafter.network import Blocks
 from boltvoice.training.drafter.recipe import Target
 from boltvoice.training.rollouts import Ids, Rollout
