@@ -1,25 +1,26 @@
-from typing import Any, Literal
+from typing import Annotated, Literal
 
 import pytest
-from pydantic import BaseModel, PositiveInt
+from pydantic import PositiveInt
 
 from boltvoice.errors import InputError
+from boltvoice.yaml_fields import Data, Keyed, Many, Maybe, Section, unquoted_as
 from boltvoice.yaml_files import read_yaml
 
 
-class Step(BaseModel):
+class Step(Section):
     say: str
     times: PositiveInt = 1
 
 
-class Plan(BaseModel):
+class Plan(Section):
     name: str = ""
     rate: float = 0
     fast: bool = False
-    seed: int | None = 0
-    mode: Literal["on", "off", 2] = "on"
-    steps: list[Step | str] = []
-    extra: dict[str, Any] = {}
+    seed: Maybe[int] = 0
+    mode: Annotated[Literal["on", "off", 2], unquoted_as(int)] = "on"
+    steps: Many[Step | str] = []
+    extra: Keyed[Data] = {}
 
 
 @pytest.fixture
@@ -27,7 +28,7 @@ def read(tmp_path):
     def read(content):
         path = tmp_path / "plan.yaml"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_yaml(path, Plan)
+        return read_yaml(path, Plan)[0]
 
     return read
 
@@ -75,6 +76,13 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, saved):
     assert read(saved) == Plan(name="café", steps=[Step(say="hi", times=2)])
 
 
+@pytest.mark.parametrize("indent", ["  ", "\t", "\xa0\xa0"], ids=repr)
+@pytest.mark.parametrize("style", ["{}", "'{}'", "|-\n    {}"], ids=repr)
+def test_a_no_break_space_after_a_colon_stays_in_text(read, style, indent):
+    text = "Note:\xa0open at\xa09"
+    assert read(f"steps:\n- say: {style.format(text)}\n  times: 2".replace("  ", indent)).steps[0].say == text
+
+
 def test_aliases_and_merges_work(read):
     plan = read("steps:\n- &a {say: hi, times: 2}\n- {<<: *a, say: bye}\n- *a")
     assert [(step.say, step.times) for step in plan.steps] == [("hi", 2), ("bye", 2), ("hi", 2)]
@@ -102,7 +110,7 @@ TOWER = "extra:\n  a0: &a0 [x]\n" + "".join(f"  a{n + 1}: &a{n + 1} [*a{n}]\n" f
         ("rate: 1\nname: é order #12", 2, "starts a comment"),
         ("extra: {scene: a mug, a laptop}", 1, "'a laptop' has no value"),
         ("- a", 1, "keys and values"),
-        ("extra: &a {b: *a}", 1, "no &a ends above"),
+        ("extra: &a {b: *a}", 1, "nested more than 64"),
         pytest.param(BOMB, 7, "times its size", id="bomb"),
         pytest.param(TOWER, 64, "nested more than 64", id="tower"),
         pytest.param("name: a\nextra: " + "[" * 99, 2, "nested more than 64", id="brackets"),

@@ -1,191 +1,184 @@
-"""Reading a YAML file into a pydantic model, as its author meant it.
+"""Reading a YAML 1.2 file into a pydantic model, with errors that name the line."""
 
-YAML guesses a value's type from its looks, so that `no` is false, `007` is 7 and `12:30` is 750. Here the
-model's field decides. Where that is `Any`, a value is text unless it is `true`, `false`, `null`, or a number
-that loses no digit. Where a list is expected, one item may stand alone.
-"""
-
-import contextlib
-import dataclasses
-import difflib
-import math
 import re
-from collections.abc import Collection, Iterable, Mapping
-from functools import cache
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
+from ruamel.yaml import YAML, MappingNode, SequenceNode
+from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
 
 from boltvoice.errors import InputError
 from boltvoice.textfiles import read_text
-from boltvoice.yaml_nodes import LineError, Node, parse
+from boltvoice.yaml_fields import Unquoted
 
 Model = TypeVar("Model", bound=BaseModel)
+Keys = tuple[str | int, ...]
 
-_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_NULLS = ("", "~", "null", "Null", "NULL")
-_INTEGER = re.compile(r"[-+]?[0-9]{1,100}(_[0-9]{3}){0,30}")
-_NUMBER = re.compile(r"[-+]?([0-9]{1,100}(\.[0-9]*)?|\.[0-9]+)(?P<exponent>[eE][-+]?[0-9]{1,2})?")
-_INDENT = re.compile(r"^[ \t\xa0]*(-[ \t\xa0]+)*", re.MULTILINE)
+_MAX_DEPTH = 64
+_MAX_GROWTH = 20
+"""How many times its own size a document may reach through aliases."""
+_QUOTE_IT = (
+    "Indent with spaces, and put quotes around text that holds ': ' or a tab, or starts with a symbol."
+)
+_TOO_DEEP = f"this is nested more than {_MAX_DEPTH} deep. Flatten it."
+_NUMBER_SIGN = re.compile(r" #\d")  # As in "order #12".
 _FENCE = re.compile(r"^```\w*$", re.MULTILINE)
-_EXPECTED = dict.fromkeys(("model_type", "dict_type", "dataclass_type"), "input should be keys and values")
+_GAPS = (
+    re.compile(r"^[ \t\xa0]*(-[ \t\xa0]+)*|(?<=:) ?\t+|(?<!\t)\t[ \t]*+(?=#|$)", re.MULTILINE),
+    re.compile(r"^[- ]*\w+:\xa0", re.MULTILINE),
+)
+_EXPECTED = dict.fromkeys(("model_type", "dict_type"), "input should be keys and values")
 
 
-def read_yaml(path: Path, model: type[Model]) -> Model:
-    """Raises `InputError`, naming the file and line, if the file is not a valid `model`."""
-    return read_located(path, model)[0]
-
-
-@dataclasses.dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True)
 class Lines:
-    """Where a file's values are, for the mistakes that only show after it is read."""
+    """The line of each value in a file, by the keys that lead to it."""
 
     path: Path
-    root: Node
+    by_keys: dict[Keys, int]
+
+    def known(self, keys: Iterable[str | int]) -> Keys:
+        """Return `keys` without those that lead nowhere, such as pydantic's names for a union's members."""
+        found: Keys = ()
+        for key in keys:
+            found += (key,) if (*found, key) in self.by_keys else ()
+        return found
 
     def of(self, *keys: str | int) -> int:
-        """The line of the value that `keys` lead to, or of the nearest one around it."""
-        return _follow(self.root, keys)[0].line
+        return self.by_keys[self.known(keys)]
 
     def error(self, keys: Iterable[str | int], message: str) -> InputError:
         return InputError(f"{self.path}, line {self.of(*keys)}: {message}")
 
 
-def read_located(path: Path, model: type[Model]) -> tuple[Model, Lines]:
-    """As `read_yaml`, with the line of every value."""
-    text = read_text(path)
-    if text.lstrip().startswith("```"):  # It was copied with its Markdown fence.
-        text = _FENCE.sub("", text)
+class _LineError(Exception):
+    def __init__(self, line: int, message: str) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+def read_yaml(path: Path, model: type[Model]) -> tuple[Model, Lines]:
+    """Return the file as a `model`, and its lines. Raises `InputError`, naming the file and line."""
     errors = []
-    # YAML forbids indenting with tabs, and the width that they had in the author's editor is not recorded.
-    for spaced in dict.fromkeys(_with_spaces(text, width) for width in (None, 2, 4, 8)):
+    for text in dict.fromkeys(_layouts(read_text(path))):
+        lines = Lines(path, {(): 1})
         try:
-            root = parse(spaced)
-            return _validated(root, model), Lines(path, root)
-        except LineError as error:
+            return _validate(model, _load(text, lines), lines), lines
+        except _LineError as error:
             errors.append(error)
     furthest = max(errors, key=lambda error: ("not YAML" not in str(error), error.line))
     raise InputError(f"{path}, line {furthest.line}: {furthest}")
 
 
-def read_scalar(text: str, kinds: Collection[object]) -> object:
-    """What unquoted `text` means where the types `kinds` are allowed. If it is none of them, it is text."""
-    if NoneType in kinds and text in _NULLS:
-        return None
-    if bool in kinds and text.lower() in _BOOLEANS:
-        return _BOOLEANS[text.lower()]
-    if (int in kinds or float in kinds) and not (str in kinds and re.match("0[0-9]", text)):
-        if _INTEGER.fullmatch(text):
-            return int(text)
-        if _NUMBER.fullmatch(text) and math.isfinite(float(text)):
-            return float(text)
-    return text
+def _layouts(text: str) -> Iterator[str]:
+    """Yield `text` as typed, and then without what pasting adds: a Markdown fence, tabs, no-break spaces."""
+    yield text
+    if text.lstrip().startswith("```"):
+        text = _FENCE.sub("", text)
+    for width in (2, 4, 8):  # A tab's width in the author's editor is not recorded.
+        spaced = text
+        for gap in _GAPS:
+            spaced = gap.sub(lambda found: found[0].replace("\xa0", " ").expandtabs(width), spaced)  # noqa: B023
+            yield spaced
 
 
-def suggestion(name: str, known: Collection[str]) -> str:
-    """A sentence that helps whoever wrote `name` where one of `known` belongs."""
-    if near := difflib.get_close_matches(name.lower()[:100], list(known), n=1):
-        return f"Did you mean {near[0]!r}?"
-    return f"Use one of: {', '.join(known)}." if known else "There are none."
-
-
-def _with_spaces(text: str, width: int | None) -> str:
-    """Web pages indent with no-break spaces. With no `width`, tabs stay, as a block of text may hold them."""
-    if "\xa0" in text:
-        text = _INDENT.sub(lambda indent: indent[0].replace("\xa0", " "), text).replace(":\xa0", ": ")
-    return _INDENT.sub(lambda indent: indent[0].expandtabs(width), text) if width and "\t" in text else text
-
-
-def _validated(root: Node, model: type[Model]) -> Model:
+def _load(text: str, lines: Lines) -> object:
+    """Return the one document in `text`, with every scalar as text, and fill in `lines`."""
+    yaml = YAML(typ="base", pure=True)
+    yaml.max_depth, yaml.composer.warn_double_anchors = _MAX_DEPTH, False
     try:
-        return model.model_validate(_value(root, model))
+        documents = [node for node in yaml.compose_all(text) if node.value != ""]
+    except ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise _LineError(line, f"the control character {text[error.position]!r} is not allowed.") from error
+    except MarkedYAMLError as error:
+        # An unclosed quote or bracket is found far from where it opened.
+        opened = error.context_mark and "block" not in (error.context or "")
+        mark = error.context_mark if opened else error.problem_mark
+        line = min(mark.line, text.rstrip().count("\n")) + 1
+        problem = _TOO_DEEP if isinstance(error, MaxDepthExceededError) else None
+        raise _LineError(line, problem or f"this is not YAML: {error.problem}. {_QUOTE_IT}") from error
+    except (ValueError, OverflowError, AssertionError) as error:  # A bad escape, or an unknown %YAML version.
+        raise _LineError(yaml.reader.line + 1, f"this is not YAML: {error}") from error
+    if len(documents) > 1:
+        raise _error_at(documents[1], "a second document starts here. Give it a file of its own.")
+    return _Expander(text, lines).value(documents[0], ()) if documents else {}
+
+
+class _Expander:
+    """Turns nodes into lists, dicts and text. It bounds aliases, and refuses what would lose words."""
+
+    def __init__(self, text: str, lines: Lines) -> None:
+        self._text, self._lines = text, lines.by_keys
+        self._allowance = _MAX_GROWTH * len(text) + 100_000
+
+    def value(self, node: Any, keys: Keys, depth: int = 0) -> Any:
+        self._lines.setdefault(keys, node.start_mark.line + 1)
+        self._allowance -= len(node.value) + 1
+        if self._allowance < 0 or depth > _MAX_DEPTH:
+            too_big = f"aliases make the file over {_MAX_GROWTH} times its size. Use fewer."
+            raise _LineError(self._lines[keys[:2]], _TOO_DEEP if depth > _MAX_DEPTH else too_big)
+        if node.ctag.handle and node.tag != "tag:yaml.org,2002:str":
+            raise _error_at(node, "tags are not supported. Put quotes around text that starts with '!'.")
+        if isinstance(node, MappingNode):
+            return self._mapping(node, keys, depth + 1)
+        if isinstance(node, SequenceNode):
+            return [self.value(item, (*keys, index), depth + 1) for index, item in enumerate(node.value)]
+        if node.style or node.ctag.handle:
+            return node.value
+        if _NUMBER_SIGN.match(self._text, node.end_mark.index):
+            raise _LineError(
+                node.end_mark.line + 1, "' #' starts a comment here. Put quotes around the text."
+            )
+        return Unquoted(node.value)
+
+    def _mapping(self, node: Any, keys: Keys, depth: int) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(name := key.value, str):
+                raise _error_at(key, f"a key must be a plain name. {_QUOTE_IT}")
+            if name in own:
+                raise _error_at(key, f"{name!r} is already set on line {self._lines[*keys, name]}. Keep one.")
+            if node.flow_style and value.value == "" and not value.style:
+                raise _error_at(key, f"{name[:60]!r} has no value. Inside {{}}, quote text that has a comma.")
+            if name == "<<" and not key.style:
+                for source in reversed(value.value) if isinstance(value, SequenceNode) else [value]:
+                    if not isinstance(source, MappingNode):
+                        raise _error_at(key, "only keys and values can be merged with '<<'.")
+                    merged |= self.value(source, (*keys, name), depth)
+            else:
+                self._lines[*keys, name] = key.start_mark.line + 1
+                own[name] = self.value(value, (*keys, name), depth)
+        return merged | own
+
+
+def _error_at(node: Any, message: str) -> _LineError:
+    return _LineError(node.start_mark.line + 1, message)
+
+
+def _validate(model: type[Model], data: object, lines: Lines) -> Model:
+    try:
+        return model.model_validate(data)
     except ValidationError as error:
-        # A union fails once for each member. The one that got deepest is the one that the author meant.
-        found = [(*_follow(root, each["loc"]), each) for each in error.errors(include_url=False)]
-        first = found[0][1]
-        within = (each for each in found if each[1][: len(first)] == first)
-        node, names, problem = max(within, key=lambda each: (len(each[1]), len(each[2]["loc"])))
-        if problem["type"] == "missing":
-            raise LineError(node.line, f"{problem['loc'][-1]!r} is missing. Add it.") from error
-        message = _EXPECTED.get(problem["type"], problem["msg"]).removeprefix("Value error, ").rstrip(".")
-        if isinstance(node.value, str) and problem["type"] != "value_error":
-            message += f", not {node.value[:60]!r}"
-        name = "".join([f"{key}: " for key in names if isinstance(key, str)][-1:])
-        raise LineError(node.line, f"{name}{message[:1].lower()}{message[1:]}.") from error
-
-
-def _follow(node: Node, keys: Iterable[str | int]) -> tuple[Node, list[str | int]]:
-    """Pydantic's locations also name union members, so a key that leads nowhere is passed over."""
-    followed: list[str | int] = []
-    for key in keys:
-        children: Any = node.value
-        if not isinstance(children, str):
-            with contextlib.suppress(LookupError, TypeError):
-                node = children[key]
-                followed.append(key)
-    return node, followed
-
-
-def _value(node: Node, annotation: object) -> object:
-    kinds = _kinds(annotation)
-    lists = [kind for kind in kinds if get_origin(kind) in (list, tuple, set, frozenset)]
-    if isinstance(node.value, list):
-        return [_value(item, _item(lists[0], i) if lists else Any) for i, item in enumerate(node.value)]
-    blank = node.value == "" and not node.quoted
-    if lists and all(kind in lists or kind is NoneType for kind in kinds):
-        if NoneType in kinds and not node.quoted and node.value in _NULLS:
-            return None
-        return [] if blank else [_value(node, _item(lists[0], 0))]
-    if isinstance(node.value, dict):
-        return _mapping(node.value, kinds)
-    if node.quoted:
-        return node.value
-    if blank and all(_fields(kind) is not None or get_origin(kind) is dict for kind in kinds):
-        return {}
-    if Any in kinds or object in kinds:
-        return _open(node.value)
-    choices = [choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]
-    return node.value if node.value in choices else read_scalar(node.value, {*kinds, *map(type, choices)})
-
-
-def _mapping(items: Mapping[str, Node], kinds: tuple[object, ...]) -> dict[str, object]:
-    for kind in kinds:
-        if get_origin(kind) in (dict, Mapping):
-            return {key: _value(node, get_args(kind)[1]) for key, node in items.items()}
-    records = [(kind, fields) for kind in kinds if (fields := _fields(kind)) is not None]
-    kind, fields = max(records, key=lambda record: len(record[1].keys() & items), default=(None, {}))
-    if kind and getattr(kind, "model_config", {}).get("extra") != "allow":
-        for key, node in items.items():
-            if key not in fields:
-                raise LineError(node.line, f"{key[:60]!r} is not a key here. {suggestion(key, fields)}")
-    return {key: _value(node, fields.get(key, Any)) for key, node in items.items()}
-
-
-def _open(text: str) -> object:
-    if text.lower() in ("true", "false") or text in _NULLS:
-        return read_scalar(text, (bool, NoneType))
-    number, shape = read_scalar(text, (float,)), _NUMBER.fullmatch(text)
-    return number if str(number) == text or (shape and shape["exponent"]) else text
-
-
-def _item(sequence: object, index: int) -> object:
-    items = [item for item in get_args(sequence) if item is not ...] or [Any]
-    return items[min(index, len(items) - 1)]
-
-
-def _kinds(annotation: object) -> tuple[object, ...]:
-    """The members of a union, without their constraints."""
-    if get_origin(annotation) is Annotated:
-        return _kinds(get_args(annotation)[0])
-    if get_origin(annotation) in (Union, UnionType):
-        return tuple(kind for member in get_args(annotation) for kind in _kinds(member))
-    return (annotation,)
-
-
-@cache
-def _fields(kind: object) -> dict[str, object] | None:
-    if isinstance(kind, type) and issubclass(kind, BaseModel):
-        return {field.alias or name: field.annotation for name, field in kind.model_fields.items()}
-    return get_type_hints(kind) if dataclasses.is_dataclass(kind) else None
+        found = [
+            (lines.known((*each["loc"], each.get("ctx", {}).get("key", ""))), each) for each in error.errors()
+        ]
+    # A union fails once for each member. The one that got deepest is the one that the author meant.
+    first = found[0][0]
+    within = (each for each in found if each[0][: len(first)] == first)
+    keys, problem = max(within, key=lambda each: (len(each[0]), len(each[1]["loc"])))
+    if problem["type"] == "unknown_key":
+        raise _LineError(lines.of(*keys), problem["msg"])
+    if problem["type"] == "missing":
+        raise _LineError(lines.of(*keys), f"{problem['loc'][-1]!r} is missing. Add it.")
+    message = _EXPECTED.get(problem["type"], problem["msg"]).removeprefix("Value error, ").rstrip(".")
+    if isinstance(problem["input"], str) and problem["type"] != "value_error":
+        message += f", not {problem['input'][:60]!r}"
+    name = "".join([f"{key}: " for key in keys if isinstance(key, str)][-1:])
+    raise _LineError(lines.of(*keys), f"{name}{message[:1].lower()}{message[1:]}.")

@@ -5,8 +5,6 @@ from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    ConfigDict,
     Field,
     PositiveInt,
     field_validator,
@@ -19,9 +17,9 @@ from boltvoice.evals import phrases
 from boltvoice.tasks.calls import paired
 from boltvoice.tasks.checks import NEAR_MISS, in_words
 from boltvoice.tasks.task import PASSED, Reply, Verdict, failed
-from boltvoice.yaml_files import read_scalar
+from boltvoice.yaml_fields import Data, Keyed, Many, Maybe, Section, read_scalar
 
-Arguments = dict[str, Any]
+Arguments = Keyed[Data]
 
 
 def _with_words(pattern: str) -> str:
@@ -33,25 +31,23 @@ def _with_words(pattern: str) -> str:
 Pattern = Annotated[str, AfterValidator(_with_words)]
 
 
-class Expect(BaseModel):
+class Expect(Section):
     """Every part must hold. `docs/evaluate/scenarios.md` explains each."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    call: list[str | dict[str, Arguments]] = Field(default=[], max_length=64)
-    may_call: list[str] = []
+    call: Many[str | dict[str, Arguments]] = Field(default=[], max_length=64)
+    may_call: Many[str] = []
     no_call: bool = False
-    says: list[Pattern] = []
-    never_says: list[Pattern] = []
-    never_claims: list[Pattern] = []
-    min_words: PositiveInt | None = None
-    max_words: PositiveInt | None = None
-    judge: list[Pattern] = []
+    says: Many[Pattern] = []
+    never_says: Many[Pattern] = []
+    never_claims: Many[Pattern] = []
+    min_words: Maybe[PositiveInt] = None
+    max_words: Maybe[PositiveInt] = None
+    judge: Many[Pattern] = []
 
     @field_validator("call", mode="before")
     @classmethod
     def _is_not_in_the_wire_shape(cls, given: object) -> object:
-        for call in given if isinstance(given, list) else ():
+        for call in given if isinstance(given, list) else [given]:
             if isinstance(call, dict) and any(isinstance(call.get(key), str) for key in ("name", "tool")):
                 raise ValueError("the tool's name is the key, as in {get_price: {part: screen}}")
         return given

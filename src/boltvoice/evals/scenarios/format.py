@@ -1,10 +1,11 @@
 """The keys of a scenario file. `docs/evaluate/scenarios.md` explains each."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from boltvoice.evals.expectations import Arguments, Expect
+from boltvoice.yaml_fields import Data, Keyed, Many, Maybe, Section
 
 VERSION = 1
 
@@ -16,21 +17,17 @@ def _not_blank(text: str) -> str:
 
 
 Text = Annotated[str, AfterValidator(_not_blank)]
-State = dict[str, Any]
+State = Keyed[Data]
 
 
-class _Keys(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class Canned(_Keys):
+class Canned(Section):
     """What a call comes to, in place of running the tool."""
 
     when: Arguments = {}
-    returns: Any = {"status": "done"}
+    returns: Data = {"status": "done"}
     fails: Text = ""
     state: State = {}
-    cancels: list[str] = []
+    cancels: Many[str] = []
 
     @model_validator(mode="after")
     def _ends_one_way(self) -> Self:
@@ -39,23 +36,18 @@ class Canned(_Keys):
         return self
 
 
-Tools = dict[str, list[Canned]]
+Tools = Keyed[Many[Canned]]
 
 
-class Turn(_Keys):
+class Turn(Section):
     user: Text = ""
     audio: Text = ""
-    update: list[Text] = []
+    update: Many[Text] = []
     notice: Text = ""
     state: State = {}
     tools: Tools = {}
     expect: Expect | None = None
     example: Text = ""
-
-    @field_validator("expect", mode="before")
-    @classmethod
-    def _blank_is_a_mistake(cls, given: object) -> object:
-        return {} if given is None else given
 
     @model_validator(mode="after")
     def _has_one_cue(self) -> Self:
@@ -68,33 +60,33 @@ class Turn(_Keys):
         return self.user or self.audio or self.notice or f"update of {', '.join(self.update)}"
 
 
-class Script(_Keys):
+class Script(Section):
     name: Text
     category: Text = "general"
     state: State = {}
     tools: Tools = {}
-    turns: list[Turn] = Field(min_length=1)
+    turns: Many[Turn] = Field(min_length=1)
 
 
-class DeclaredTool(_Keys):
+class DeclaredTool(Section):
     name: str
     description: str = ""
-    parameters: dict[str, Any] = {"type": "object", "properties": {}}
+    parameters: Keyed[Data] = {"type": "object", "properties": {}}
     background: bool = False
     confirm: bool | Literal["application"] = False
 
 
-class DeclaredAgent(_Keys):
+class DeclaredAgent(Section):
     instructions: str
-    tools: list[DeclaredTool] = []
+    tools: Many[DeclaredTool] = []
     language: Text = "en"
 
 
-class ScenarioFile(_Keys):
+class ScenarioFile(Section):
     version: int
-    agent: Text | DeclaredAgent | None = None
+    agent: Maybe[Text | DeclaredAgent] = None
     tools: Tools = {}
-    scenarios: list[Script] = Field(min_length=1)
+    scenarios: Many[Script] = Field(min_length=1)
 
     @model_validator(mode="before")
     @classmethod

@@ -14,11 +14,10 @@ from boltvoice.chat.wire import tool_to_wire, tools_from_wire
 from boltvoice.errors import InputError
 from boltvoice.evals.scenarios.format import DeclaredAgent, ScenarioFile, Script, Tools, Turn
 from boltvoice.speech.audio_files import read_audio
-from boltvoice.yaml_files import Lines, read_located, suggestion
+from boltvoice.yaml_fields import suggestion
+from boltvoice.yaml_files import Keys, Lines, read_yaml
 
 BUNDLED = Path(__file__).parent / "bundled"
-
-Keys = tuple[str | int, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +55,7 @@ def read_scenarios(path: Path, agent: Agent | None = None) -> list[Scenario]:
 
 
 def _read_file(path: Path, agent: Agent | None) -> list[Scenario]:
-    file, lines = read_located(path, ScenarioFile)
+    file, lines = read_yaml(path, ScenarioFile)
     with _blaming(lines, ("agent",)):
         agent = agent or _agent_of(file.agent, path)
     names = _Names(agent, lines)

@@ -14,7 +14,7 @@ from boltvoice.chat.messages import CURRENT_STATE, TOOL_UPDATE
 from boltvoice.chat.notation import compact
 from boltvoice.errors import InputError
 from boltvoice.evals.scenarios.format import VERSION
-from boltvoice.yaml_files import read_scalar
+from boltvoice.yaml_fields import read_scalar
 
 Fields = dict[str, Any]
 

@@ -26,7 +26,7 @@ from boltvoice.evals.scenarios.mocks import staged
 from boltvoice.evals.scenarios.player import Player
 from boltvoice.evals.trial import Mode, Trial
 from boltvoice.tasks.task import Reply, Task, Verdict
-from boltvoice.yaml_files import read_scalar
+from boltvoice.yaml_fields import read_scalar
 
 _KINDS = {"boolean": bool, "integer": int, "number": float, "null": NoneType}
 

@@ -3,24 +3,26 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from boltvoice.errors import InputError
 from boltvoice.models.folders import REPOSITORIES
 from boltvoice.tasks import smalltalk
 from boltvoice.tasks.families import FAMILIES
-from boltvoice.yaml_files import read_yaml, suggestion
+from boltvoice.yaml_fields import Keyed, Many, Maybe, Section, suggestion, unquoted_as
+from boltvoice.yaml_files import read_yaml
 
 BUNDLED = Path(__file__).with_name("recipes")
 BUILT_IN = (*FAMILIES, smalltalk.FAMILY)
 
-Count = Annotated[int, Field(gt=0)]
+Whole = Annotated[int, Field(ge=0), unquoted_as(float)]  # So that `1e3` is read too.
+Count = Annotated[int, Field(gt=0), unquoted_as(float)]
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+class _Part(Section):
+    model_config = ConfigDict(allow_inf_nan=False)
 
 
 class OwnEnvironment(_Part):
@@ -28,9 +30,9 @@ class OwnEnvironment(_Part):
 
     name: str
     weight: Positive = 1
-    agent: str | None = None
-    scenarios: str | None = None
-    gym: str | None = None
+    agent: Maybe[str] = None
+    scenarios: Maybe[str] = None
+    gym: Maybe[str] = None
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -42,8 +44,8 @@ class OwnEnvironment(_Part):
 class Modes(_Part):
     """A number for each mode."""
 
-    thinking: Annotated[int, Field(ge=0)]
-    direct: Annotated[int, Field(ge=0)]
+    thinking: Whole
+    direct: Whole
 
 
 class Rollouts(_Part):
@@ -86,8 +88,8 @@ class LengthAdjustment(_Part):
 
 
 class JudgeModel(_Part):
-    model: str | None = None
-    base_url: str | None = None
+    model: Maybe[str] = None
+    base_url: Maybe[str] = None
 
 
 class Rewards(_Part):
@@ -105,30 +107,30 @@ class Lora(_Part):
 class Optimiser(_Part):
     learning_rate: Positive = 4e-6
     schedule: Literal["constant", "linear", "cosine"] = "constant"
-    warmup_steps: Annotated[int, Field(ge=0)] = 0
+    warmup_steps: Whole = 0
     clip_low: Positive = 0.2
     clip_high: Positive = 0.28
     micro_batch: Count = 1
     precision: Literal["float32", "bfloat16"] = "float32"
     gradient_checkpointing: bool = False
-    lora: Lora | None = None
+    lora: Maybe[Lora] = None
 
 
 class Recipe(_Part):
-    version: Literal[1] = 1
+    version: Annotated[Literal[1], unquoted_as(int)] = 1
     model: Annotated[str, Field(min_length=1)]
     device: Literal["auto", "cpu", "gpu"] = "auto"
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     steps: Count
     prompts_per_step: Count
     checkpoint_every: Count = 10
-    held_out: Annotated[int, Field(ge=0)] = 60
-    environments: dict[str, NotNegative] = {}
-    own_environments: tuple[OwnEnvironment, ...] = ()
+    held_out: Whole = 60
+    environments: Keyed[NotNegative] = {}
+    own_environments: Many[OwnEnvironment] = []
     rollouts: Rollouts = Rollouts()
     rewards: Rewards = Rewards()
     optimiser: Optimiser = Optimiser()
-    trl: dict[str, bool | int | float | str] = {}
+    trl: Keyed[Annotated[bool | int | float | str, unquoted_as(bool, float, str)]] = {}
 
     @field_validator("environments")
     @classmethod
@@ -162,7 +164,7 @@ def find_recipe(spec: str) -> Path:
 
 def load_recipe(path: Path, **overrides: object) -> Recipe:
     """Overrides that are None are left out. The paths of models start from the recipe's folder."""
-    fields = read_yaml(path, Recipe).model_dump()
+    fields = read_yaml(path, Recipe)[0].model_dump()
     judge = fields["rewards"]["judge"]
     for part in (fields, judge) if judge["model"] and not judge["base_url"] else (fields,):
         part["model"] = beside(path.parent, part["model"])
