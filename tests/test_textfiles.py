@@ -1,13 +1,30 @@
+import io
+
 import pytest
 
 from boltvoice import InputError
-from boltvoice.textfiles import arriving_lines, read_jsonl
+from boltvoice.textfiles import read_jsonl, read_lines
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 
 
+class Pipe(io.RawIOBase):
+    """Gives one block for each read."""
+
+    def __init__(self, blocks):
+        self._blocks = iter(blocks)
+
+    def readable(self):
+        return True
+
+    def readinto(self, buffer):
+        block = next(self._blocks, b"")
+        buffer[: len(block)] = block
+        return len(block)
+
+
 def lines_of(*blocks):
-    return list(arriving_lines(iter([*blocks, b""]).__next__, "The pipe"))
+    return list(read_lines(io.BufferedReader(Pipe(blocks)), "The pipe"))
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"], ids=repr)
@@ -22,7 +39,7 @@ def test_a_file_or_a_stream_reads_the_same_however_it_was_saved(tmp_path, encodi
 
 def test_a_line_is_given_before_the_next_is_asked_for():
     blocks = iter([b"one\ntw", b"o\n"])
-    assert next(arriving_lines(blocks.__next__, "The pipe")) == "one"
+    assert next(read_lines(io.BufferedReader(Pipe(blocks)), "The pipe")) == "one"
     assert list(blocks) == [b"o\n"]
 
 

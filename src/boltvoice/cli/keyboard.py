@@ -4,16 +4,16 @@ import os
 import sys
 from collections.abc import AsyncIterator, Iterator
 
-from boltvoice.textfiles import arriving_lines
+from boltvoice.textfiles import read_lines
 from boltvoice.threads import in_thread
 
 
 def input_lines() -> Iterator[str]:
     if sys.platform == "win32" and sys.stdin.isatty():
-        return arriving_lines(lambda: sys.stdin.readline().encode(), "Standard input")
+        return (line.strip() for line in sys.stdin)
     # Not `sys.stdin`: a thread that waits inside it holds a lock that Python needs in order to exit.
     source = _taken_over(sys.stdin.fileno()) if sys.platform == "win32" else sys.stdin.fileno()
-    return arriving_lines(lambda: os.read(source, 65536), "Standard input")
+    return read_lines(os.fdopen(source, "rb", closefd=False), "Standard input")
 
 
 async def typed_lines() -> AsyncIterator[str]:

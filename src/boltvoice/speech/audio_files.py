@@ -11,11 +11,10 @@ import numpy as np
 
 from boltvoice.errors import InputError
 from boltvoice.settings import limits
-from boltvoice.speech.audio import Audio, Samples
+from boltvoice.speech.audio import Audio
 
 # FFmpeg also reads playlists, which name other files and URLs. Only these self-contained formats are let in.
 _CONTAINERS = "wav,w64,mp3,flac,ogg,mov,aac,aiff,caf,matroska"
-_LOUDEST_FLOAT = 4
 
 
 def read_audio(source: str | os.PathLike[str] | bytes, *, max_seconds: float | None = None) -> Audio:
@@ -58,7 +57,7 @@ def _decode(file: BinaryIO, name: str, limit: float) -> Audio:
                 rate = rate or frame.sample_rate
                 # Interleaved, because PyAV cannot hand over more than eight planes.
                 (floats,) = av.AudioResampler(format="flt").resample(frame)
-                mono = _mixed(np.asarray(floats.to_ndarray(), np.float32).reshape(floats.samples, -1))
+                mono = np.asarray(floats.to_ndarray(), np.float32).reshape(floats.samples, -1).mean(axis=1)
                 blocks.append(Audio(mono, frame.sample_rate).resampled(rate).samples)
                 length += len(blocks[-1])
                 if length > limit * rate:
@@ -72,16 +71,7 @@ def _decode(file: BinaryIO, name: str, limit: float) -> Audio:
     if not length:
         raise InputError(f"{name} holds no sound. Record it again.")
     samples = np.nan_to_num(np.concatenate(blocks), posinf=1, neginf=-1)
-    # Scripts often save 16-bit values as floats without scaling them.
-    peak = np.abs(samples).max()
-    return Audio(samples / peak if peak > _LOUDEST_FLOAT else samples, rate)
-
-
-def _mixed(channels: Samples) -> Samples:
-    """One channel from several. Two that are wired in opposite phase would cancel, so the first is kept."""
-    mix: Samples = channels.mean(axis=1)
-    cancels = channels.shape[1] == 2 and np.abs(mix).sum() < 0.1 * np.abs(channels[:, 0]).sum()
-    return channels[:, 0] if cancels else mix
+    return Audio(samples / np.abs(samples).max(initial=1), rate)  # Floats may pass full scale.
 
 
 class _Nameless:
