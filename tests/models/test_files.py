@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from boltvoice.errors import BoltvoiceError
-from boltvoice.models.files import DiskFullError, build_once, building
+from boltvoice.errors import BoltvoiceError, InputError
+from boltvoice.models.files import DiskFullError, build_once, building, output_folder
 from tests.models.local_hub import files_under
 
 
@@ -67,6 +67,8 @@ def test_of_several_processes_only_one_builds(tmp_path):
     script = """
 import pathlib, sys, time
 from boltvoice.models.files import build_once
+from boltvoice.models.files import output_folder
+from boltvoice.errors import InputError
 def make(path):
     print("built"); time.sleep(0.5); path.write_bytes(b"whole")
 print(build_once(pathlib.Path(sys.argv[1]), make).read_bytes().decode())
@@ -75,3 +77,14 @@ print(build_once(pathlib.Path(sys.argv[1]), make).read_bytes().decode())
     children = [subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") for _ in range(3)]
     said = sorted(word for child in children for word in child.communicate()[0].split())
     assert said == ["built", "whole", "whole", "whole"]
+
+
+def test_an_output_folder_is_for_one_run_at_a_time_and_is_left_clean(tmp_path):
+    out = tmp_path / "new" / "out"
+    with output_folder(out), pytest.raises(InputError, match="Another process"), output_folder(out):
+        pass
+    with output_folder(out):
+        (out / "result.json").touch()
+    assert [path.name for path in out.iterdir()] == ["result.json"]
+    with pytest.raises(InputError, match="cannot be made"), output_folder(out / "result.json"):
+        pass

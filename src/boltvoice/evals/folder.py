@@ -12,7 +12,7 @@ from boltvoice.evals.records import Store
 from boltvoice.evals.report.data import Report, as_json
 from boltvoice.evals.report.page import as_html
 from boltvoice.evals.runner import Evaluation
-from boltvoice.models.files import building, locked
+from boltvoice.models.files import building, output_folder
 from boltvoice.settings import cache_dir
 from boltvoice.textfiles import read_text
 
@@ -43,18 +43,14 @@ class Folder:
 
     @contextmanager
     def store(self, *, resume: bool) -> Iterator[Store]:
-        """For one process at a time."""
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(
-                f"The folder {self.path} cannot be made: {error.strerror}. Name another with --out."
-            ) from error
-        for name, words in _OUR_WORDS.items():
-            path = self.path / name
-            if path.exists() and (text := read_text(path)) and words not in text:
-                raise InputError(f"{path} was not written by boltvoice eval. Move it, or give another --out.")
-        with locked(self.trials):
+        """Open the stored trials. A second run in the folder waits, and can then reuse them."""
+        with output_folder(self.path, wait=True):
+            for name, words in _OUR_WORDS.items():
+                path = self.path / name
+                if path.exists() and (text := read_text(path)) and words not in text:
+                    raise InputError(
+                        f"{path} was not written by boltvoice eval. Move it, or give another --out."
+                    )
             yield Store(self.trials, resume=resume)
 
     def write(self, report: Report) -> None:

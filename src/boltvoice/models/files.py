@@ -6,13 +6,13 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from boltvoice import settings
-from boltvoice.errors import BoltvoiceError
+from boltvoice.errors import BoltvoiceError, InputError
 
 logger = logging.getLogger(__name__)
 
@@ -91,13 +91,15 @@ def move_into_place(finished: Path, target: Path) -> None:
 
 
 @contextmanager
-def locked(target: Path) -> Iterator[None]:
-    """Hold the right to write `target`, waiting for any other process that has it."""
+def locked(target: Path, *, wait: bool = True) -> Iterator[None]:
+    """Hold the right to write `target`. If another process has it, wait or raise `filelock.Timeout`."""
     target.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(scratch_path(target, "lock"))
     try:
         lock.acquire(timeout=0)
     except Timeout:
+        if not wait:
+            raise
         logger.info("Waiting for another process that is preparing %s.", target.name)
         lock.acquire()
     try:
@@ -111,6 +113,21 @@ def locked(target: Path) -> Iterator[None]:
         with suppress(OSError):
             Path(lock.lock_file).unlink()
         lock.release()
+
+
+@contextmanager
+def output_folder(path: Path, *, wait: bool = False) -> Iterator[None]:
+    """Make a command's `--out` folder and keep other processes out of it. Raises `InputError`."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(path / "run", wait=wait))
+        except Timeout:
+            raise InputError(f"Another process is writing to {path}. Wait, or give another --out.") from None
+        except OSError as error:
+            raise InputError(
+                f"The folder {path} cannot be made or written: {error.strerror}. Give another --out."
+            ) from error
+        yield
 
 
 def is_being_written(path: Path) -> bool:

@@ -14,7 +14,7 @@ from accelerate import Accelerator
 from accelerate.utils import InitProcessGroupKwargs, broadcast_object_list
 
 from boltvoice.errors import BoltvoiceError, InputError
-from boltvoice.models.files import format_size, locked
+from boltvoice.models.files import format_size, output_folder
 from boltvoice.models.memory.machine import detect
 from boltvoice.training.drafter.acceptance import side_by_side, steps_to_write
 from boltvoice.training.drafter.export import write_dflash, write_reference
@@ -42,7 +42,7 @@ def run(job: Job) -> Report | None:
         logging.getLogger("boltvoice").setLevel(logging.WARNING)
     dtype = torch.bfloat16 if accelerator.mixed_precision == "bf16" else torch.float32
     job.require_memory(*_memory(accelerator), dtype.itemsize)
-    with locked(job.out.path / "run") if first else contextlib.nullcontext():
+    with output_folder(job.out.path) if first else contextlib.nullcontext():
         (rollouts,) = broadcast_object_list([_collect(job) if first else None])
         try:
             model = load_model(job.weights, dtype).to(accelerator.device)

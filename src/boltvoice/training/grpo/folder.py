@@ -11,12 +11,10 @@ model/           the trained model, and adapter/ after LoRA
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from boltvoice.errors import InputError
 from boltvoice.models.files import flush_to_disk, move_into_place, remove, scratch_path
@@ -53,19 +51,6 @@ class RunFolder:
                 f"The run in {self.path} began with another `{changed[0]}`: {stored['recipe'][changed[0]]}. "
                 "Resume it as it was, or choose another --out."
             )
-
-    @contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Keep any second run out."""
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            held = FileLock(self.path / ".lock").acquire(timeout=0)
-        except Timeout:
-            raise InputError(f"Another process is training in {self.path}. Choose another --out.") from None
-        except OSError as error:
-            raise InputError(f"{self.path} cannot be written: {error.strerror}.") from error
-        with held:
-            yield
 
     def read(self, name: str) -> Any:
         """What `write` stored, or None."""

@@ -17,7 +17,7 @@ from transformers import AutoConfig, AutoTokenizer, PrinterCallback, TrainerCall
 
 from boltvoice.engine.loading import reach_engine, start_engine
 from boltvoice.errors import InputError
-from boltvoice.models.files import disk_usage, remove, require_disk
+from boltvoice.models.files import disk_usage, output_folder, remove, require_disk
 from boltvoice.models.folders import checkpoint_folder
 from boltvoice.models.progress import counting
 from boltvoice.tasks.judge import Judge
@@ -50,7 +50,7 @@ def train(recipe: Recipe, environments: Sequence[Environment], run: RunFolder) -
     with ExitStack() as stack:
         world.wait_for_everyone()
         if world.is_main_process:
-            stack.enter_context(run.claimed())
+            stack.enter_context(output_folder(run.path))
             run.begin(recipe)
         world.wait_for_everyone()
         (_, checkpoint), before = run.last_checkpoint(), run.read("before")
