@@ -9,7 +9,7 @@ from boltvoice.speech.whisper import recogniser as whisper
 from boltvoice.speech.whisper.cpu import CpuNetwork
 from boltvoice.speech.whisper.decoding import continuation, loop_start
 from boltvoice.speech.whisper.gpu import GpuNetwork
-from boltvoice.speech.whisper.spectrogram import log_mel
+from boltvoice.speech.whisper.spectrogram import log_mel, mel_filters
 from tests.speech.sounds import RATE, noises, recording, words
 
 
@@ -130,12 +130,12 @@ def test_an_unknown_size_or_language_is_refused(options):
         whisper.Whisper(**options)
 
 
-def test_the_spectrogram_is_whispers_own():
-    from faster_whisper.feature_extractor import FeatureExtractor
-
-    reference, samples = FeatureExtractor(), noises()["knocks"].samples
-    expected = reference(np.pad(samples, (0, RATE)))[:, :400]
-    np.testing.assert_allclose(log_mel(samples, reference.mel_filters, 400), expected, atol=1e-3)
+@pytest.mark.parametrize("bins", [80, 128])
+def test_the_spectrogram_is_whispers_own(bins):
+    reference = pytest.importorskip("transformers").WhisperFeatureExtractor(bins)
+    samples = noises()["knocks"].samples
+    expected = reference(samples, sampling_rate=RATE).input_features[0][:, :400]
+    np.testing.assert_allclose(log_mel(samples, mel_filters(bins), 400), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize(

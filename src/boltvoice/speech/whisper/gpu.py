@@ -1,6 +1,7 @@
 """Whisper on CTranslate2, for NVIDIA's GPUs. It always encodes the full window."""
 
 import ctypes
+import logging
 import sys
 from pathlib import Path
 
@@ -9,14 +10,20 @@ import numpy as np
 from boltvoice.speech.whisper.decoding import WINDOW_FRAMES, Decoded, Request
 from boltvoice.speech.whisper.spectrogram import log_mel
 
+logger = logging.getLogger(__name__)
+
 
 def has_gpu() -> bool:
+    """Return whether Whisper can run on an NVIDIA GPU, which takes the `cuda` extra."""
     try:  # The driver first: without one, CTranslate2 need never be loaded.
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
         return False
-    import ctranslate2
-
+    try:
+        import ctranslate2
+    except ModuleNotFoundError:
+        logger.info('Whisper runs on the CPU. To run it on the GPU: pip install ".[cuda]"')
+        return False
     return bool(ctranslate2.get_cuda_device_count())
 
 

@@ -11,6 +11,16 @@ _HANN = np.hanning(_WIDTH + 1)[:-1].astype(np.float32)
 _SILENT = -10.0
 
 
+def mel_filters(bins: int) -> Samples:
+    """Return Whisper's filter bank: triangles of equal area on Slaney's mel scale, from 0 to 8 kHz."""
+    step = np.log(6.4) / 27  # The scale is linear up to 15 mels, which is 1 kHz, and logarithmic above.
+    mels = np.linspace(0, 15 + np.log(8) / step, bins + 2)
+    edges = np.where(mels < 15, mels * 1000 / 15, 1000 * np.exp(step * (mels - 15)))
+    hertz = np.linspace(0, 8000, _WIDTH // 2 + 1)
+    corners = np.lib.stride_tricks.sliding_window_view(edges, 3)
+    return np.array([np.interp(hertz, each, [0, 2 / np.ptp(each), 0]) for each in corners], dtype=np.float32)
+
+
 def log_mel(samples: Samples, filters: Samples, frames: int) -> Samples:
     """16 kHz sound followed by silence, as `frames` columns. Only the sound is transformed."""
     padded = np.pad(np.pad(samples, (0, _WIDTH)), (_WIDTH // 2, 0), mode="reflect")
