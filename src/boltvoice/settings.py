@@ -1,4 +1,4 @@
-"""Limits and places. Both are read from the environment when asked for."""
+"""Limits and directories. Both are read from the environment when asked for."""
 
 import os
 from dataclasses import dataclass, fields
@@ -31,7 +31,7 @@ class Limits:
 
 
 def limits() -> Limits:
-    """The limits in force."""
+    """Return the limits in force."""
     chosen = {}
     for field in fields(Limits):
         variable = f"BOLTVOICE_MAX_{field.name.upper()}"
@@ -43,7 +43,7 @@ def limits() -> Limits:
 
 
 def cache_dir() -> Path:
-    """Where everything that can be fetched or computed again is kept."""
+    """Return the directory for everything that can be downloaded or computed again."""
     return _home() or platformdirs.user_cache_path("boltvoice", appauthor=False)
 
 
@@ -60,7 +60,7 @@ def benchmarks_dir() -> Path:
 
 
 def conversations_dir() -> Path:
-    """The user's own data, which is not in the cache because nothing could bring it back."""
+    """Return the directory of stored conversations. It is outside the cache: they cannot be remade."""
     return (_home() or platformdirs.user_data_path("boltvoice", appauthor=False)) / "conversations"
 
 

@@ -7,7 +7,7 @@ import pytest
 from boltvoice.chat.dialect import Constraint
 from boltvoice.chat.dialects import BOLT, SMOLLM
 from boltvoice.chat.messages import Prompt
-from boltvoice.chat.wire import reading_to_wire, tools_from_wire
+from boltvoice.chat.wire import parsed_to_wire, tools_from_wire
 from tests.chat.samples import TOOLS, answered, calls_in, read
 from tests.data import cases
 from tests.fuzzing import fuzz, in_pieces, mutated_json, mutated_text, pytestmark  # noqa: F401
@@ -57,8 +57,8 @@ def test_damaged_output_reads_the_same_in_pieces_and_its_calls_can_be_rendered(d
 
     def check(pieces):
         output, events = "".join(pieces), read(dialect, pieces)
-        reading = reading_to_wire(events)
-        assert reading == reading_to_wire(read(dialect, [output]))
+        reading = parsed_to_wire(events)
+        assert reading == parsed_to_wire(read(dialect, [output]))
         json.dumps(reading, allow_nan=False, ensure_ascii=False).encode()
         dialect.render(answered(*calls_in(events), tools=()))
         dialect.shortcut(output, Constraint(TOOLS), len)
@@ -71,7 +71,7 @@ def test_a_damaged_schema_gives_a_prompt_and_a_grammar_or_is_refused(dialect):
     def check(schema):
         tools = tools_from_wire([{"function": {"name": "order", "parameters": schema}}])
         assert dialect.render(Prompt((), tools)).segments
-        assert reading_to_wire(read(dialect, ["Hello."], tools))["content"] == "Hello."
+        assert parsed_to_wire(read(dialect, ["Hello."], tools))["content"] == "Hello."
         for constraint in (Constraint(tools), Constraint(schema=schema)):
             assert dialect.grammar(constraint, len).text.startswith("root ::= ")
 

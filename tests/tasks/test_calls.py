@@ -3,7 +3,7 @@
 import pytest
 
 from boltvoice.chat.messages import ToolCall
-from boltvoice.tasks.calls import in_calls, overlapping_words, same_value
+from boltvoice.tasks.calls import call_verifier, overlapping_words, same_value
 from boltvoice.tasks.task import Reply
 
 
@@ -76,12 +76,12 @@ def test_gyms_rule_for_text(expected, actual, same):
     ],
 )
 def test_credit(reply, credit):
-    verdict = in_calls(call(day="Monday", seats=2))(reply)
+    verdict = call_verifier(call(day="Monday", seats=2))(reply)
     assert (verdict.credit, verdict.passed) == (pytest.approx(credit), credit == 1)
 
 
 def test_a_batch_is_paired_as_a_whole():
     # The first expected call fits both, and the second only the first, so first-come pairing would fail.
-    verify = in_calls(call(q="red wine"), call(q="red car"), same_text=overlapping_words)
+    verify = call_verifier(call(q="red wine"), call(q="red car"), same_text=overlapping_words)
     assert verify(Reply(calls=(call(q="red bus"), call(q="white wine")))).passed
     assert not verify(Reply(calls=(call(q="dry wine"), call(q="white wine")))).passed

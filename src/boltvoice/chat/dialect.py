@@ -20,7 +20,7 @@ TokenId = Callable[[str], int]
 
 
 def spell(segments: Sequence[Segment]) -> str:
-    """The segments as one string, for people to read. Never tokenize the result."""
+    """Return the segments as one string, for people to read. Never tokenize the result."""
     return "".join(segment.token if isinstance(segment, Control) else segment for segment in segments)
 
 
@@ -46,7 +46,7 @@ class Constraint:
 
 @dataclass(frozen=True, slots=True)
 class Grammar:
-    """A GBNF grammar. With a `trigger` it sleeps until the model writes that, and then starts with it."""
+    """A GBNF grammar. With a `trigger` it is lazy: it applies from where the model writes that."""
 
     text: str
     trigger: Segment | None = None
@@ -54,7 +54,7 @@ class Grammar:
 
 @dataclass(frozen=True, slots=True)
 class Shortcut:
-    """Output that the grammar leaves no choice about, which is quicker to read than to generate.
+    """Output that the grammar forces, so that it can be prefilled and not decoded (jump-forward decoding).
 
     `grammar` governs what follows `forced`. If it is None, nothing can follow and the output is complete.
     """
@@ -64,7 +64,10 @@ class Shortcut:
 
 
 class Parser(Protocol):
-    """Reads one generation, with control tokens spelled out, however it is split."""
+    """Parses one generation as it streams, with control tokens spelled out.
+
+    How it is split does not matter.
+    """
 
     @property
     def in_thought(self) -> bool: ...
@@ -90,7 +93,7 @@ class Dialect(Protocol):
     """What closes a thought. Empty for a model that has no thinking mode."""
 
     def render(self, prompt: Prompt, *, unfinished: bool = False) -> Rendered:
-        """The prompt, up to where the model starts to write.
+        """Return the prompt, up to where the model starts to write.
 
         With `unfinished`, the last message is a user's that is still being spoken, and the result ends
         right after its text.
@@ -101,7 +104,7 @@ class Dialect(Protocol):
     def grammar(
         self, constraint: Constraint, token_id: TokenId, *, may_think: bool = False, in_thought: bool = False
     ) -> Grammar | None:
-        """The grammar that holds the output to `constraint`, or None if anything goes."""
+        """Return the grammar that holds the output to `constraint`, or None if anything goes."""
 
     def shortcut(self, output: str, constraint: Constraint, token_id: TokenId) -> Shortcut | None:
-        """What must come after `output`, when that is several tokens long. Called after every token."""
+        """Return the text forced after `output`, if it is several tokens long. Called after every token."""

@@ -1,4 +1,4 @@
-"""The one rule of a history: every call is followed at once by its result."""
+"""Validates a history: every tool call must be followed at once by its result."""
 
 from collections import defaultdict
 from collections.abc import Sequence

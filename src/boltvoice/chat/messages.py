@@ -13,7 +13,7 @@ CURRENT_STATE = "CURRENT STATE"
 
 
 def new_id(prefix: str) -> str:
-    """An id for a call, a message or an event, in the shape of OpenAI's."""
+    """Return an id for a call, a message or an event, in the shape of OpenAI's."""
     return f"{prefix}_{uuid.uuid4().hex[:24]}"
 
 
@@ -55,7 +55,7 @@ class Message:
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    """Everything that decides which tokens the model reads."""
+    """Everything that decides a prompt's tokens."""
 
     messages: tuple[Message, ...]
     tools: tuple[ToolSpec, ...] = ()

@@ -10,7 +10,7 @@ from boltvoice.chat.dialect import Control, Segment
 
 @dataclass(frozen=True, slots=True)
 class Written:
-    """A value that has been written already, perhaps in another notation."""
+    """A value that is serialised already, perhaps in another notation."""
 
     segments: tuple[Segment, ...]
 
@@ -51,7 +51,7 @@ class Notation:
 
 
 def joined(segments: Iterable[Segment]) -> tuple[Segment, ...]:
-    """The same segments, with adjacent text in one piece."""
+    """Return the same segments, with adjacent text in one piece."""
     result: list[Segment] = []
     text: list[str] = []
     for segment in segments:
@@ -75,5 +75,5 @@ def compact(data: object) -> str:
 
 
 def name_in_words(name: str) -> str:
-    """`check_stock` and `checkStock` are both "check stock"."""
+    """Return an identifier as words: `check_stock` and `checkStock` are both "check stock"."""
     return " ".join(re.findall(r"[A-Z]?[^\W_A-Z]+|[A-Z]+(?![a-z])", name)).lower()

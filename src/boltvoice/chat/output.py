@@ -1,4 +1,4 @@
-"""What a model writes, as it streams."""
+"""The events of a streamed generation: reasoning, text, tool calls and the finish."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -29,7 +29,7 @@ class MalformedCall:
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """Prompt tokens that were `cached` and that had to be `read`, and tokens `generated`."""
+    """Prompt tokens that were `cached` in the KV cache and `read` in prefill, and tokens `generated`."""
 
     cached: int = 0
     read: int = 0

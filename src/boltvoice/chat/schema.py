@@ -51,7 +51,7 @@ class Resolver:
         self._steps = 0
 
     def shapes(self, schema: object) -> list[Shape]:
-        """The alternatives that `schema` allows. A shape without a type allows any value."""
+        """Return the alternatives that `schema` allows. A shape without a type allows any value."""
         return [typed for shape in self._expand(schema, 0) for typed in _typed(shape)]
 
     def _expand(self, schema: object, depth: int) -> list[Shape]:
@@ -95,7 +95,7 @@ class Resolver:
 
 
 def object_schema(parameters: Schema) -> Schema:
-    """A tool's parameters, with what is often left unsaid: an object that holds only what is listed."""
+    """Return a tool's parameters with the implied parts filled in: an object with no extra properties."""
     return {"properties": {}, **parameters, "type": "object"}
 
 
@@ -108,7 +108,7 @@ def flat_parameters(parameters: Schema) -> dict[str, Any]:
 
 
 def flatten(schema: Schema) -> dict[str, Any]:
-    """A finite tree in which every node has exactly one `type`.
+    """Return a finite tree in which every node has exactly one `type`.
 
     A node may also have `description`, `enum`, `format`, `items`, `nullable`, `properties` and `required`. Of
     several types the first is kept, no type becomes "string", and a recursive part is spelled out once.
@@ -173,7 +173,7 @@ def _type_names(keywords: Schema) -> list[str]:
 
 
 def _both(first: Shape, second: Shape) -> Shape | None:
-    """The shape of the values that fit both, or None if their types conflict."""
+    """Return the shape of the values that fit both, or None if their types conflict."""
     shape = second | first
     if "type" in first and "type" in second and first["type"] != second["type"]:
         if {first["type"], second["type"]} != {"integer", "number"}:
@@ -203,7 +203,10 @@ def _shared_values(one: list[object], other: list[object]) -> list[object]:
 
 
 def _typed(shape: Shape) -> list[Shape]:
-    """The shape with the type that its keywords imply. An enum becomes one shape for each type in it."""
+    """Return the shape with the type that its keywords imply.
+
+    An enum becomes one shape for each type in it.
+    """
     if "enum" not in shape:
         implied = next(({"type": kind} for key, kind in _IMPLIED_TYPES.items() if key in shape), {})
         return [implied | shape]

@@ -1,4 +1,4 @@
-"""The chat-completions shape of messages and tools, both ways."""
+"""Converts messages and tools to and from OpenAI's chat-completions format."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -108,8 +108,8 @@ def tool_to_wire(tool: ToolSpec) -> dict[str, Any]:
     return {"type": "function", "function": function}
 
 
-def reading_to_wire(events: Sequence[Parsed]) -> dict[str, Any]:
-    """Everything that a parser found in one generation."""
+def parsed_to_wire(events: Sequence[Parsed]) -> dict[str, Any]:
+    """Return the reasoning, text and calls that a parser found in one generation."""
     calls = (event for event in events if isinstance(event, ToolCall))
     return {
         "reasoning": "".join(event.text for event in events if isinstance(event, Thought)).strip(),
@@ -120,12 +120,12 @@ def reading_to_wire(events: Sequence[Parsed]) -> dict[str, Any]:
 
 
 def required(fields: Mapping[str, Any], key: str, kind: type[T]) -> T:
-    """A field that must be there, and be of this kind."""
+    """Return a field, which must be present and of this kind. Raises `InputError`."""
     return _expect(fields.get(key), kind, key)
 
 
 def optional(fields: Mapping[str, Any], key: str, default: object, where: str = "") -> Any:
-    """A field of the same type as `default`, which stands in if it is absent or null."""
+    """Return a field of the same type as `default`, which stands in if it is absent or null."""
     value = fields.get(key)
     return default if value is None else _expect(value, type(default), f"{where}.{key}".lstrip("."))
 
@@ -167,7 +167,7 @@ def _call(call: Any, where: str) -> ToolCall:
 
 
 def _function(holder: object, where: str) -> tuple[str, dict[str, Any]]:
-    """The name and the fields of the function in a tool or a call."""
+    """Return the name and the fields of the function in a tool or a call."""
     fields = _expect(holder, dict, where)
     if fields.get("type") not in ("function", None):
         raise InputError(f'{where}.type is {fields["type"]!r:.60}. Only "function" is supported.')

@@ -50,11 +50,11 @@ def export(
 @conversations.command("to-scenario")
 def to_scenario(name: Annotated[str, typer.Argument(metavar="NAME")]) -> None:
     """Print a conversation as a draft scenario file for `boltvoice eval`."""
-    from boltvoice.evals.scenarios.recording import draft
+    from boltvoice.evals.scenarios.recording import scenario_yaml
 
     with _store() as store:
         visits = list(store.export([name]))
-    typer.echo(draft(visits).encode(), nl=False)  # As UTF-8, whatever the console's encoding.
+    typer.echo(scenario_yaml(visits).encode(), nl=False)  # As UTF-8, whatever the console's encoding.
 
 
 @conversations.command()

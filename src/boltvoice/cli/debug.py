@@ -34,12 +34,12 @@ def prompt() -> None:
 def parse() -> None:
     """Read Bolt's output in each line {"output": ..., "tools": ..., "starts_in_thought": ...}."""
     from boltvoice.chat.dialects import BOLT
-    from boltvoice.chat.wire import optional, reading_to_wire, required, tools_from_wire
+    from boltvoice.chat.wire import optional, parsed_to_wire, required, tools_from_wire
 
     def answer(line: dict[str, Any]) -> object:
         tools = tools_from_wire(optional(line, "tools", []))
         parser = BOLT.parser(tools, starts_in_thought=optional(line, "starts_in_thought", False))
-        return reading_to_wire([*parser.feed(required(line, "output", str)), *parser.finish()])
+        return parsed_to_wire([*parser.feed(required(line, "output", str)), *parser.finish()])
 
     _answer_lines(answer)
 

@@ -75,7 +75,7 @@ def evaluate(
     thinking_budget: Annotated[
         int | None, typer.Option(min=1, help="The longest thought.  [default: the agent's, or 1024]")
     ] = None,
-    concurrency: Annotated[int, typer.Option(min=1, max=64, help="Trials at once. Waits grow with it.")] = 1,
+    concurrency: Annotated[int, typer.Option(min=1, max=64, help="Trials at once. It adds latency.")] = 1,
     base_url: Annotated[
         str | None, typer.Option(metavar="URL", help="The server of each model that names none.")
     ] = None,

@@ -61,12 +61,12 @@ def show_tables(report: Report) -> None:
             say.score(each.figures),
             say.interval(each.figures),
             say.amount(each.figures.output_tokens),
-            say.wait(each.figures.first_token_ms),
+            say.latency(each.figures.first_token_ms),
             str(each.figures.errors),
         )
         for each in report.results
     )
-    numbers = "n", "Score", "95% interval", "Tokens", "Wait", "Errors"
+    numbers = "n", "Score", "95% interval", "Tokens", "Latency", "Errors"
     console.print(_table(("Suite", "Model", "Think", "Conv."), numbers, scores))
     for each in report.results:
         if remarks := say.remarks(each):

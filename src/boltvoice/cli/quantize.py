@@ -67,9 +67,9 @@ def quantize(
     from boltvoice.models.gguf.quantize import Type
     from boltvoice.models.memory.machine import parse_size
     from boltvoice.training.calibration.building import quantize_model
-    from boltvoice.training.calibration.request import Order
+    from boltvoice.training.calibration.request import QuantizeRequest
 
-    order = Order(
+    request = QuantizeRequest(
         source,
         out,
         mix,
@@ -85,12 +85,12 @@ def quantize(
         quantizer=llama_quantize,
         seed=seed,
     )
-    for path in order.outputs:
+    for path in request.outputs:
         check_writable(path)
     # So that being told to stop also clears away gigabytes of scratch files.
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        report = quantize_model(order)
+        report = quantize_model(request)
     finally:
         signal.signal(signal.SIGTERM, usual)
     if as_json:

@@ -44,7 +44,7 @@ class Loading:
 def name_candidates(
     models: Sequence[str], judge: str | None, base_url: str | None
 ) -> tuple[list[Candidate], Candidate | None]:
-    """The models and the judge. Each is `NAME@URL`, or a name on `base_url`, or else a local model."""
+    """Return the models and the judge. Each is `NAME@URL`, or a name on `base_url`, or else a local model."""
     specs = [part.strip() for spec in models for part in ([spec] if Path(spec).exists() else spec.split(","))]
     if not all(specs) or judge == "":
         raise InputError("A model's name is empty. Give one such as small, a path, or NAME@URL.")
@@ -94,21 +94,21 @@ async def engine_of(candidate: Candidate, loading: Loading) -> AsyncIterator[Eng
 
 
 def identity_of(candidate: Candidate, engine: Engine) -> str:
-    """Changes with a local model's file. Of a server's model, only the name and the address are known."""
+    """Return a key that changes with a local model's file, or with a remote model's name and address."""
     if isinstance(engine, LocalEngine | ChatRouteEngine):
         return file_identity(engine.server.options.model)
     return full_name(candidate, engine.name)
 
 
-def pace_of(candidate: Candidate, loading: Loading) -> list[str]:
-    """The options, other than the usual ones, that change this model's waits."""
+def speed_options(candidate: Candidate, loading: Loading) -> list[str]:
+    """Return the options, other than the usual ones, that change this model's latency."""
     local = () if candidate.url else ("drafter", "llama_server", "memory", "vram")
     chosen = {name: getattr(loading, name) for name in ("slots", *local)}
     return [f"{name}={value}" for name, value in chosen.items() if value != getattr(Loading(), name)]
 
 
 def full_name(candidate: Candidate, name: str) -> str:
-    """Tells apart two models of one name. It leaves out a URL's query, which may hold a key."""
+    """Return a name that tells two models apart. It leaves out a URL's query, which may hold a key."""
     return f"{name}@{address_of(candidate.url, None)}" if candidate.url else candidate.model or name
 
 

@@ -23,7 +23,7 @@ _PROBE_TOKENS = 8
 
 @dataclass(frozen=True, slots=True)
 class Speed:
-    """In tokens a second."""
+    """Prefill and decode speeds, in tokens a second."""
 
     reading: float
     writing: float
@@ -31,7 +31,7 @@ class Speed:
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
-    """For the trials of one model that are still to be played. A judge's requests come on top."""
+    """The cost of one model's remaining trials. A judge's requests come on top."""
 
     model: str
     trials: int
@@ -67,7 +67,7 @@ def estimate(
 
 
 async def measure_speed(engine: Engine) -> Speed | None:
-    """Times one short request. It also brings the weights into memory, which no trial's wait should count."""
+    """Time one short request. It also pages the weights in, which no trial's latency should count."""
     request = Request(Prompt((Message("user", _PROBE),)), _PROBE_TOKENS, seed=0, keep_prefix=False)
     times, usage = [time.perf_counter()], Usage()
     async with aclosing(engine.generate(request)) as output:

@@ -15,7 +15,7 @@ from boltvoice.chat.messages import Prompt, ToolCall
 from boltvoice.chat.notation import compact
 from boltvoice.evals import phrases
 from boltvoice.tasks.calls import paired
-from boltvoice.tasks.checks import NEAR_MISS, in_words
+from boltvoice.tasks.checks import NEAR_MISS, text_verifier
 from boltvoice.tasks.task import PASSED, Reply, Verdict, failed
 from boltvoice.yaml_fields import Data, Keyed, Many, Maybe, Section, read_scalar
 
@@ -74,21 +74,24 @@ class Expect(Section):
 
 
 def check(expect: Expect, reply: Reply, prompt: Prompt) -> Verdict:
-    """The verdict on a whole turn by every rule but the judge's. Silence, an echo and a loop always fail."""
+    """Return the verdict on a whole turn by every rule but the judge's.
+
+    Silence, an echo and a loop always fail.
+    """
     calls = list(_call_faults(expect, reply))
-    screened = in_words(prompt)(Reply(reply.text, cut_off=reply.cut_off))
+    screened = text_verifier(prompt)(Reply(reply.text, cut_off=reply.cut_off))
     if not screened.passed:
         return failed(" ".join([*filter(None, calls), screened.reason]))
     return _verdict([*calls, *_word_faults(expect, reply.text)])
 
 
 def check_calls(expect: Expect, reply: Reply) -> Verdict:
-    """The verdict on the calls alone, for a reply that has yet to see their results."""
+    """Return the verdict on the calls alone, for a reply that has yet to see their results."""
     return _verdict(list(_call_faults(expect, reply)))
 
 
 def fits(expected: object, actual: object) -> bool:
-    """Whether an argument is as expected. A mapping may have further keys, and text is a pattern.
+    """Return whether an argument is as expected. A mapping may have further keys, and text is a pattern.
 
     The call's own value says how the expected one is read, so an unquoted `yes`, `7` or `1.10` fits whichever
     of text, a boolean and a number the tool takes.

@@ -66,13 +66,13 @@ def alternatives(pattern: str) -> list[str]:
 
 
 def says(text: str, pattern: str) -> bool:
-    """Whether `pattern` is in `text`, as whole words."""
+    """Return whether `pattern` is in `text`, as whole words."""
     heard = _marked(text)
     return any(fnmatchcase(heard, f"*{glob}*") for glob in _globs(pattern))
 
 
 def matches(text: str, pattern: str, *, symbols: bool = False) -> bool:
-    """Whether `pattern` is the whole of `text`. With `symbols`, `A-` is not `A+`, nor `$5` `€5`."""
+    """Return whether `pattern` is the whole of `text`. With `symbols`, `A-` is not `A+`, nor `$5` `€5`."""
     if not words(pattern, symbols=symbols) and "*" not in pattern:
         return text.strip() == pattern.strip()
     if _DECIMAL.fullmatch(text) and _DECIMAL.fullmatch(pattern):  # As text, 1.10 and 1.1 may be two versions.

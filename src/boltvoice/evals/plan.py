@@ -35,7 +35,7 @@ class BySuite:
 
     @classmethod
     def read(cls, option: str, specs: Sequence[str], suites: Sequence[Suite]) -> Self:
-        """Each of `specs` is `N` or `SUITE=N`."""
+        """Parse `specs`, each of which is `N` or `SUITE=N`."""
         numbers, names = {}, [suite.name for suite in suites]
         for spec in specs:
             name, _, number = (part.strip() for part in spec.rpartition("="))

@@ -1,4 +1,4 @@
-"""Playing one model's trials. Whatever happens to a trial, it leaves a record."""
+"""Runs one model's trials. Every trial leaves a record, even one that fails."""
 
 import asyncio
 import logging

@@ -35,10 +35,10 @@ class Answer:
 
     @classmethod
     def of(cls, exchange: Exchange) -> Self:
-        reply, usage, wait = exchange.reply, exchange.usage, exchange.first_token_ms
+        reply, usage, latency = exchange.reply, exchange.usage, exchange.first_token_ms
         calls = tuple({"name": call.name, "arguments": dict(call.arguments)} for call in reply.calls)
         said = reply.text, reply.reasoning, calls, reply.malformed, reply.cut_off
-        return cls(*said, usage.cached, usage.read, usage.generated, wait and round(wait, 1))
+        return cls(*said, usage.cached, usage.read, usage.generated, latency and round(latency, 1))
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +83,7 @@ class Store:
         self._ready = False
 
     def find(self, key: str) -> Record | None:
-        """A trial that need not be played again. One that ended in an error is not."""
+        """Return the stored trial for this key, unless it ended in an error."""
         record = self._latest.get(key)
         return record if record and record.error is None else None
 

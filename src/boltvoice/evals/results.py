@@ -1,4 +1,4 @@
-"""From records to scores with intervals, and to paired differences.
+"""Turns records into scores with confidence intervals, and into paired differences.
 
 The case is the unit of evidence. Its repeats are averaged and its turns pooled before an interval is made.
 """
@@ -44,7 +44,7 @@ class Figures:
     cut_off: float | None
     """The share of requests that reached the token limit."""
     first_token_ms: float | None
-    """The median wait for the first word or call."""
+    """The median time to the first word or call (TTFT)."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +58,7 @@ class Result:
 
 @dataclass(frozen=True, slots=True)
 class Gain:
-    """Over the cases that both sides answered."""
+    """A paired difference, over the cases that both sides answered."""
 
     cases: int
     gain: float
@@ -85,7 +85,7 @@ class _Pooled(NamedTuple):
 
 
 def results_of(records: Sequence[Record]) -> list[Result]:
-    """A result for each suite and setup, suite by suite."""
+    """Return a result for each suite and setup, suite by suite."""
     return [
         Result(
             suite, setup, figures_of(own), {name: figures_of(each) for name, each in _by_category(own)}, own
@@ -101,7 +101,7 @@ def figures_of(records: Sequence[Record]) -> Figures:
     scores, sizes = [case.score for case in cases], [case.items for case in cases]
     outcomes = [outcome for record in answered for outcome in record.outcomes]
     replies = [reply for record in answered for reply in record.replies]
-    waits = [reply.first_token_ms for reply in replies if reply.first_token_ms is not None]
+    latencies = [reply.first_token_ms for reply in replies if reply.first_token_ms is not None]
 
     def for_an_item(amounts: Iterable[int]) -> float | None:
         return round(sum(amounts) / len(outcomes), 1) if replies else None
@@ -117,12 +117,12 @@ def figures_of(records: Sequence[Record]) -> Figures:
         output_tokens=for_an_item(reply.generated for reply in replies) or None,
         reply_words=for_an_item(len(reply.text.split()) for reply in replies),
         cut_off=_rounded(fmean(reply.cut_off for reply in replies)) if replies else None,
-        first_token_ms=round(median(waits), 1) if waits else None,
+        first_token_ms=round(median(latencies), 1) if latencies else None,
     )
 
 
 def differences_of(results: Sequence[Result]) -> list[Difference]:
-    """Each model against the first in the same mode, and each switch on against off."""
+    """Return each model against the first in the same mode, and each switch on against off."""
     differences = []
     for suite, own in _grouped(results, lambda result: result.suite).items():
         setups = [result.setup for result in own]
@@ -136,7 +136,7 @@ def differences_of(results: Sequence[Result]) -> list[Difference]:
 
 
 def gain_of(before: Sequence[Record], after: Sequence[Record]) -> Gain | None:
-    """None if the two have no answered case in common."""
+    """Return the paired difference, or None if the two have no answered case in common."""
     first, second = _pooled(before), _pooled(after)
     shared = [case for case in first if case in second]
     if not shared:
@@ -151,7 +151,7 @@ def gain_of(before: Sequence[Record], after: Sequence[Record]) -> Gain | None:
 
 
 def _factor(before: Setup, after: Setup, setups: Sequence[Setup]) -> Factor | None:
-    """The one thing in which two setups differ, if they are worth comparing."""
+    """Return the one thing in which two setups differ, if they are worth comparing."""
     if before.model == after.model:
         if before.thinking == after.thinking:
             return "conversational"
@@ -197,7 +197,7 @@ def _grouped(items: Iterable[_T], key: Callable[[_T], _K]) -> dict[_K, list[_T]]
 
 
 def _around(value: float, interval: Interval) -> Interval:
-    """An interval is drawn toward the middle, and so can stop just short of a perfect result."""
+    """Widen an interval to hold its estimate. One that is shrunk to the middle can miss a perfect score."""
     return _rounded(min(interval[0], value)), _rounded(max(interval[1], value))
 
 

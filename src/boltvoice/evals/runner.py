@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from boltvoice.engine.protocol import Engine
-from boltvoice.evals.candidates import Candidate, Loading, engine_of, full_name, identity_of, pace_of
+from boltvoice.evals.candidates import Candidate, Loading, engine_of, full_name, identity_of, speed_options
 from boltvoice.evals.cost import Estimate, Speed, estimate, measure_speed
 from boltvoice.evals.plan import Job, Sample, Settings, jobs
 from boltvoice.evals.playing import play_all
@@ -44,7 +44,7 @@ class Run:
 
 
 @dataclass(frozen=True, slots=True)
-class _Entrant:
+class _ModelPlan:
     candidate: Candidate
     name: str
     can_think: bool
@@ -71,7 +71,7 @@ async def run(evaluation: Evaluation, store: Store, watcher: Watcher, *, dry: bo
             judge, judge_identity = Judge(engine), identity_of(evaluation.judge, engine)
 
         # Every model is tried before any is run, and in reverse, so that the first can stay loaded.
-        entrants: list[_Entrant] = []
+        entrants: list[_ModelPlan] = []
         for candidate in reversed(evaluation.candidates):
             await loaded.aclose()
             engine = await loaded.enter_async_context(engine_of(candidate, loading))
@@ -105,32 +105,32 @@ async def run(evaluation: Evaluation, store: Store, watcher: Watcher, *, dry: bo
 
 async def _survey(
     candidate: Candidate, engine: Engine, evaluation: Evaluation, store: Store, judge: str | None
-) -> _Entrant:
+) -> _ModelPlan:
     loading = evaluation.loading
-    identity = identity_of(candidate, engine), judge, loading.context, *pace_of(candidate, loading)
+    identity = identity_of(candidate, engine), judge, loading.context, *speed_options(candidate, loading)
     planned = jobs(evaluation.samples, evaluation.settings, can_think=engine.can_think, identity=identity)
     pending = [job for job in planned if store.find(job.key) is None]
     # Cases that a server always refuses would otherwise end each retry before the others were reached.
     pending.sort(key=lambda job: store.has_failed(job.key))
     speed = await _warm(candidate, engine) if pending else None
-    return _Entrant(candidate, engine.name, engine.can_think, engine.metered, speed, planned, pending)
+    return _ModelPlan(candidate, engine.name, engine.can_think, engine.metered, speed, planned, pending)
 
 
 async def _warm(candidate: Candidate, engine: Engine) -> Speed | None:
-    """A server is sent nothing but trials."""
+    """Warm up a local model. A server is sent nothing but trials."""
     return None if candidate.url else await measure_speed(engine)
 
 
-def _told_apart(entrants: Sequence[_Entrant]) -> list[_Entrant]:
+def _told_apart(entrants: Sequence[_ModelPlan]) -> list[_ModelPlan]:
     names = [entrant.name for entrant in entrants]
-    named: dict[str, _Entrant] = {}
+    named: dict[str, _ModelPlan] = {}
     for each in entrants:
         name = each.name if names.count(each.name) == 1 else full_name(each.candidate, each.name)
         named.setdefault(name, replace(each, name=name))
     return list(named.values())
 
 
-def _estimate(entrant: _Entrant, settings: Settings) -> Estimate:
+def _estimate(entrant: _ModelPlan, settings: Settings) -> Estimate:
     return estimate(
         entrant.name,
         entrant.pending,

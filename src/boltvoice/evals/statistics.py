@@ -28,7 +28,7 @@ def score_interval(scores: Sequence[float], weights: Sequence[float] | None = No
 def gain_interval(
     before: Sequence[float], after: Sequence[float], weights: Sequence[float] | None = None
 ) -> Interval:
-    """The interval for the mean of `after - before`, whose items are the same cases in the same order.
+    """Return the interval for the mean of `after - before`, whose items are the same cases in the same order.
 
     It is a seeded bootstrap of the pairs, with one win and one loss added so that a few cases that all
     agree do not pass for certainty. `weights` are as for `score_interval`.

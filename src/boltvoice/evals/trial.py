@@ -1,4 +1,4 @@
-"""One playing of one case: the model under test, in one mode, with a record of all that it was asked."""
+"""One run of one case: the model under test, in one mode, with a record of every request."""
 
 import time
 from collections.abc import AsyncGenerator
@@ -32,7 +32,7 @@ class Exchange:
     reply: Reply
     usage: Usage
     first_token_ms: float | None
-    """Until the first word or call. A thought is part of the wait."""
+    """Until the first word or call. Thinking counts towards it."""
 
 
 class Trial:
@@ -71,7 +71,7 @@ class Trial:
         return self._engine.count(self._in_mode(prompt))
 
     async def ask(self, prompt: Prompt, **options: Any) -> Reply:
-        """The reply to `prompt` in this trial's mode. `options` are fields of `Request`.
+        """Return the reply to `prompt` in this trial's mode. `options` are fields of `Request`.
 
         A thought has its own budget on top of `max_tokens`, so that thinking never shortens the reply.
         """
@@ -128,7 +128,7 @@ class _Recorded:
             raise
 
     async def prefill(self, request: Request) -> None:
-        """Nothing is read ahead, so that every wait counts the reading."""
+        """Do nothing: with no speculative prefill, every trial's latency includes its prefill."""
 
     async def aclose(self) -> None:
         """The runner owns the engine."""

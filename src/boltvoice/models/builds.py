@@ -1,4 +1,4 @@
-"""What a model would take, found before it is downloaded."""
+"""Finds a model's memory footprint before it is downloaded."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -50,7 +50,7 @@ def local_build(name: str, path: Path) -> Build:
 
 
 def catalog_build(name: str) -> Build:
-    """From its file if that is here, and otherwise from what is published. Never uses the network."""
+    """Return the build from its file if that is here, else from published figures. Never uses the network."""
     if path := catalog.find(catalog.CATALOG[name]):
         return local_build(name, path)
     if name in _SMOLLM:
@@ -62,7 +62,7 @@ def catalog_build(name: str) -> Build:
 
 
 def find_build(spec: str) -> Build:
-    """Whatever `--model` can name. Of a file on the hub, only the header is read."""
+    """Return the build for any value of `--model`. Of a file on the hub, only the header is read."""
     if (compared := catalog.COMPARED.get(spec)) and not catalog.find(compared):
         return Build(spec, _on_hub(compared.gguf))
     if spec in catalog.CATALOG:
@@ -77,7 +77,7 @@ def find_build(spec: str) -> Build:
 
 
 def confirmed(build: Build) -> Build:
-    """A guess, replaced by the file's own header if the hub serves it."""
+    """Return a guessed build with its real header, if the hub serves it."""
     if build.is_guess:
         try:
             return Build(build.name, _on_hub(catalog.CATALOG[build.name].gguf))
@@ -87,12 +87,12 @@ def confirmed(build: Build) -> Build:
 
 
 def drafter_beside(model: Path) -> Path:
-    """Where `--drafter auto` looks for the drafter of a local file."""
+    """Return where `--drafter auto` looks for the drafter of a local file."""
     return model.with_name(f"{model.stem}-drafter.gguf")
 
 
 def find_drafter(model: Build, choice: str) -> Build | None:
-    """The drafter that `--drafter` means, if there is one. Bolt's own is not yet downloaded."""
+    """Return the drafter that `--drafter` means, if there is one. Bolt's own is not yet downloaded."""
     if choice == "off":
         return None
     if choice != "auto":

@@ -1,4 +1,4 @@
-"""From what a user writes after `--model` to a GGUF on this machine."""
+"""Resolves a value of `--model` to a GGUF on this machine."""
 
 import logging
 import re
@@ -105,7 +105,7 @@ DRAFTER = HubFile(
 def resolve(
     spec: str | None, *, default: str = DEFAULT, before_fallback: Callable[[], None] = lambda: None
 ) -> ModelFile:
-    """The whole GGUF that `spec` names, downloaded and converted if need be.
+    """Return the whole GGUF that `spec` names, downloaded and converted if need be.
 
     `spec` is a name in the catalog, a path, or `hf:owner/repo[/file]`. Only None falls back: it means
     `default`, or `small` after one warning. `before_fallback` may raise to prevent that download.
@@ -125,7 +125,7 @@ def resolve(
 
 
 def find(entry: Entry) -> Path | None:
-    """Where a model of the catalog is on this machine, if anywhere. Never uses the network."""
+    """Return the path of a catalog model on this machine, or None. Never uses the network."""
     return next((path for path in entry.conversions if path.is_file()), None) or download.find(entry.gguf)
 
 
@@ -212,7 +212,10 @@ def hub_file(spec: str) -> HubFile:
 
 
 def _candidates(repo: str) -> list[str]:
-    """A repository's files. The hub is asked only if what is on this machine leaves the choice open."""
+    """Return a repository's files.
+
+    The hub is asked only if what is on this machine leaves the choice open.
+    """
     known = [entry.gguf.filename for entry in CATALOG.values() if entry.gguf.repo == repo]
     if len(known) == 1:
         return known
@@ -230,7 +233,7 @@ def _candidates(repo: str) -> list[str]:
 
 
 def _choose(repo: str, filenames: list[str]) -> str:
-    """A repository's only model, or its only Q4_K_M."""
+    """Return a repository's only model, or its only Q4_K_M."""
     if not (models := _whole_models(filenames)):
         raise InputError(f"{repo} has no GGUF model in one file. Name a repository that has.")
     best = _preferred(models) or models

@@ -31,7 +31,7 @@ def format_size(size: int) -> str:
 
 
 def disk_usage(path: Path) -> int:
-    """The bytes in a file, or in all the files under a folder. Links are not followed."""
+    """Return the bytes in a file, or in all the files under a folder. Links are not followed."""
     total = 0
     with suppress(FileNotFoundError):
         if path.is_dir() and not path.is_symlink():
@@ -52,7 +52,7 @@ def require_disk(target: Path, needs_bytes: int) -> None:
 
 
 def scratch_path(target: Path, purpose: str) -> Path:
-    """A hidden neighbour of `target`: on the same disk, so that it can be renamed into place."""
+    """Return a hidden neighbour of `target`: on the same disk, so that it can be renamed into place."""
     return target.with_name(f".{target.name}.{purpose}")
 
 

@@ -1,4 +1,4 @@
-"""From the name of a model to its Hugging Face folder, which is what training and quantizing start from."""
+"""Resolves a model's name to its Hugging Face folder, which training and quantizing start from."""
 
 import shutil
 from pathlib import Path
@@ -32,7 +32,7 @@ TEXT_FILES = (TOKENIZER, TOKENIZER_CONFIG, *_OPTIONAL)
 
 
 def checkpoint_folder(spec: str | Path) -> Path:
-    """The folder for `bolt`, `small`, `tiny`, `hf:owner/repo` or a path, downloaded if need be.
+    """Return the folder for `bolt`, `small`, `tiny`, `hf:owner/repo` or a path, downloaded if need be.
 
     Only read it: it may be another program's.
     """
@@ -47,7 +47,7 @@ def checkpoint_folder(spec: str | Path) -> Path:
 
 
 def checkpoint_config(spec: str) -> dict[str, Any]:
-    """The config of what `checkpoint_folder` would give, without downloading the weights."""
+    """Return the config of what `checkpoint_folder` would give, without downloading the weights."""
     if not (spec in REPOSITORIES or spec.startswith("hf:")):
         return read_json(checkpoint_folder(spec) / CONFIG)
     return read_json(download.fetch(_repository(spec), CONFIG))
@@ -60,7 +60,7 @@ def _repository(spec: str) -> str:
 
 
 def folder_format(folder: Path) -> tuple[Dialect, Tokenizer]:
-    """How prompts are written for a folder's model, exactly as they are when it is served."""
+    """Return the dialect and the tokenizer of a folder's model, exactly as they are when it is served."""
     architecture = str(read_json(folder / CONFIG).get("model_type")).removesuffix("_text")
     if (known := prompt_format(architecture, read_vocabulary(folder))) is None:
         raise InputError(
@@ -95,7 +95,7 @@ def _is_whole(folder: Path) -> bool:
 
 
 def _bring(repo: str, name: str) -> None:
-    """Have a file in our own folder, even if it was found in another program's."""
+    """Put a file in our own folder, even if it was found in another program's."""
     found = download.fetch(repo, name).resolve()
 
     def link(temporary: Path) -> None:

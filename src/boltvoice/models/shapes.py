@@ -78,7 +78,7 @@ def model_metadata(shapes: Shapes) -> dict[str, Any]:
 
 
 def model_tensors(shapes: Shapes) -> list[Tensor]:
-    """The tensors, with the types that they have in NVIDIA's Q4_K_M file."""
+    """Return the tensors, with the types that they have in NVIDIA's Q4_K_M file."""
     own_types = {
         "token_embd": Type.Q8_0,
         "per_layer_token_embd": Type.Q8_0,

@@ -1,1 +1,1 @@
-"""Audio, speech detection, recognition, speakable text and synthesis."""
+"""Audio, VAD, echo cancellation, speech recognition (ASR), text normalization and synthesis (TTS)."""

@@ -1,4 +1,4 @@
-"""Sound that carries its sample rate, so that it is never played at another."""
+"""Mono audio with its sample rate, streaming resampling, and gain for quiet recordings."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -16,7 +16,7 @@ _FULL_SCALE = 32768
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Audio:
-    """Mono samples from -1 to 1, and how many of them make a second."""
+    """Mono samples from -1 to 1, and their sample rate."""
 
     samples: Samples
     rate: int
@@ -74,7 +74,10 @@ class Resampler:
         self._position = 0  # Of the next output within `_held`, in units of 1/target of an input sample.
 
     def feed(self, samples: Samples) -> Samples:
-        """The output that these samples complete. How the input is split does not change the stream."""
+        """Return the output that these samples complete.
+
+        How the input is split does not change the stream.
+        """
         samples = np.asarray(samples, dtype=np.float32)
         if self._source == self._target:
             return samples
@@ -93,7 +96,7 @@ class Resampler:
 
 
 def amplified(samples: Samples) -> Samples:
-    """A quiet recording brought up to an ordinary level, by 60 dB at most. Others are left alone."""
+    """Return a quiet recording raised to an ordinary level, by 60 dB at most. Others are unchanged."""
     if not len(samples):
         return samples
     centred = samples - samples.mean()

@@ -18,7 +18,7 @@ _CONTAINERS = "wav,w64,mp3,flac,ogg,mov,aac,aiff,caf,matroska"
 
 
 def read_audio(source: str | os.PathLike[str] | bytes, *, max_seconds: float | None = None) -> Audio:
-    """A local file, or a file's bytes, mixed down to mono at its own rate.
+    """Return a local file, or a file's bytes, mixed down to mono at its own rate.
 
     The format is told from the content. `max_seconds` defaults to the limit on an utterance;
     `math.inf` lifts it. Whatever cannot be read is an `InputError`.
@@ -82,7 +82,7 @@ class _Nameless:
 
 
 def wav_bytes(audio: Audio) -> bytes:
-    """A 16-bit mono WAV file."""
+    """Return a 16-bit mono WAV file."""
     buffer = io.BytesIO()
     with wave.open(buffer, "wb") as file:
         file.setnchannels(1)

@@ -1,4 +1,4 @@
-"""Takes the agent's own voice out of the microphone's sound, with WebRTC's echo canceller."""
+"""Acoustic echo cancellation (AEC), with WebRTC's canceller: removes playback from the microphone's audio."""
 
 import numpy as np
 import pywebrtc_audio
@@ -11,7 +11,7 @@ _LEARNING_BLOCKS = 200
 
 
 class EchoCanceller:
-    """Follows one microphone and one speaker, both at 16 kHz. It learns the room's delay by itself."""
+    """The AEC of one microphone and one speaker, both at 16 kHz. It estimates the delay by itself."""
 
     def __init__(self) -> None:
         self._canceller = pywebrtc_audio.EchoCanceller(sample_rate=RATE)
@@ -21,7 +21,7 @@ class EchoCanceller:
         self._energies = np.zeros(2)  # Of the last quarter second, before and after cancelling.
 
     def cancel(self, microphone: Samples, played: Samples) -> Samples:
-        """As many samples as came in, without the echo of `played`, and 18 ms late.
+        """Return as many samples as came in, without the echo of `played`, and 18 ms late.
 
         Call it for every block, with zeros while nothing plays. `played` may lead its echo but never lag it.
         """

@@ -29,7 +29,7 @@ _VOICE_NAME = re.compile(r"(?P<locale>(?P<language>[a-z]{2,3})_[A-Z]{2})-(?P<spe
 
 @dataclass(frozen=True, slots=True)
 class Speech:
-    """Ears and a voice, and the language in which numbers are to be worded for it."""
+    """A recogniser, a voice, and the language for the voice's text normalization."""
 
     recogniser: Recogniser
     voice: Voice
@@ -39,14 +39,14 @@ class Speech:
 def load_speech(
     *, language: str = "en", whisper: str = "base", voice: str | Path | None = None, gpu: bool = True
 ) -> Speech:
-    """Both models, fetched if need be and warmed up."""
+    """Return both models, downloaded if need be and warmed up."""
     pull(language=language, whisper=whisper, voice=voice)
     recogniser = load_recogniser(language, whisper, gpu)
     return Speech(recogniser, load_voice(language, voice), primary_language(language))
 
 
 def load_recogniser(language: str = "en", whisper: str = "base", gpu: bool = True) -> Recogniser:
-    """`whisper` is a size, such as "tiny", "base" or "small"."""
+    """Return a warmed-up Whisper. `whisper` is a size, such as "tiny", "base" or "small"."""
     from boltvoice.speech.whisper.recogniser import Whisper
 
     return Whisper(whisper, primary_language(language), gpu=gpu)
@@ -69,7 +69,7 @@ def pull(*, language: str = "en", whisper: str = "base", voice: str | Path | Non
 
 
 def voice_files(language: str, voice: str | Path | None) -> tuple[Path, Path]:
-    """The model and its configuration."""
+    """Return the model and its configuration."""
     from boltvoice.models.hub.download import fetch
 
     chosen = str(voice or _DEFAULT_VOICES.get(primary_language(language), ""))

@@ -21,7 +21,7 @@ _AUDIBLE = 0.01
 
 
 class Piper:
-    """A `Voice` from a Piper model and its JSON configuration. Loads warm."""
+    """A `Voice` from a Piper model and its JSON configuration. It is warmed up when it is made."""
 
     def __init__(self, model: Path, settings: Path, *, threads: int | None = None) -> None:
         try:
@@ -57,7 +57,7 @@ class Piper:
         return [piece.audio_float_array for piece in pieces]
 
     def _trimmed(self, samples: Samples) -> Samples:
-        """Without the silence at either end, but for a margin that fades, so that no cut clicks."""
+        """Trim the silence at either end, but for a margin that fades, so that no cut clicks."""
         audible = np.flatnonzero(np.abs(samples) > _AUDIBLE)
         if not len(audible):
             return samples[:0]

@@ -1,4 +1,4 @@
-"""What the rest of the system asks of a speech recogniser."""
+"""The protocol of a speech recogniser (ASR)."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -8,7 +8,7 @@ from boltvoice.speech.audio import Audio
 
 class Recogniser(Protocol):
     def transcribe(self, audio: Audio, *, vocabulary: Sequence[str] = (), draft: str = "") -> str:
-        """The words in an utterance at any rate, or "" for silence and noise.
+        """Return the words in an utterance at any rate, or "" for silence and noise.
 
         `vocabulary` holds names to prefer where the sound allows. `draft` is a guess, such as the transcript
         of an earlier part of the utterance: its right words save time, and its wrong ones are not kept.

@@ -7,7 +7,7 @@ from boltvoice.models.memory.machine import physical_cores
 
 
 def default_threads() -> int:
-    """The physical cores that this process may use, up to four: these models gain little from more."""
+    """Return the physical cores that this process may use, up to four: these models gain little from more."""
     return min(physical_cores(), 4)
 
 

@@ -1,4 +1,4 @@
-"""What the rest of the system asks of a voice."""
+"""The protocol of a speech synthesiser (TTS)."""
 
 from typing import Protocol
 
@@ -12,7 +12,7 @@ class Voice(Protocol):
         ...
 
     def synthesise(self, text: str) -> Audio:
-        """One chunk of speakable text, starting at once and ending in the pause that its last mark asks for.
+        """Return the audio of one chunk. It starts at once, and ends with the pause for its last mark.
 
         Chunks played end to end make natural speech. Blocks, and may be called from any thread.
         """

@@ -25,7 +25,7 @@ _ATTEMPT, _RIGHT_TOOL = 0.3, 0.2
 
 
 def same_words(expected: str, actual: str) -> bool:
-    """Equal but for case, spacing and sentence punctuation, none of which can be heard. Symbols can."""
+    """Return whether two texts are equal but for case, spacing and sentence punctuation. Symbols count."""
     first, second = (
         terms(_TERM, unicodedata.normalize("NFC", text.casefold())) or text for text in (expected, actual)
     )
@@ -33,7 +33,7 @@ def same_words(expected: str, actual: str) -> bool:
 
 
 def terms(pattern: re.Pattern[str], text: str) -> list[str]:
-    """The parts of `text` that `pattern` finds in its `outline`."""
+    """Return the parts of `text` that `pattern` finds in its `outline`."""
     text = text.translate(_AS_TYPED)
     return [text[found.start() : found.end()] for found in pattern.finditer(outline(text))]
 
@@ -48,7 +48,7 @@ def outline(text: str) -> str:
 
 
 def overlapping_words(expected: str, actual: str) -> bool:
-    """NeMo Gym's rule. One word must be exact. Longer texts share a tenth of their words added together."""
+    """Match by NeMo Gym's rule: one word must be exact, and longer texts share a tenth of their words."""
     first, second = expected.lower().split(), actual.lower().split()
     if min(len(first), len(second)) < 2:
         return expected == actual
@@ -56,7 +56,7 @@ def overlapping_words(expected: str, actual: str) -> bool:
 
 
 def same_value(expected: object, actual: object, same_text: SameText = same_words) -> bool:
-    """The same types, keys and lengths throughout. `2.0` is `2`, but neither `"2"` nor `true` is a number."""
+    """Compare types, keys and lengths throughout. `2.0` is `2`, but neither `"2"` nor `true` is a number."""
     match expected, actual:
         case (bool(), _) | (_, bool()):
             return expected is actual
@@ -75,8 +75,8 @@ def same_value(expected: object, actual: object, same_text: SameText = same_word
     return expected is None and actual is None
 
 
-def in_calls(*expected: ToolCall, same_text: SameText = same_words) -> Verifier:
-    """A verifier that wants these calls, in any order, and no other."""
+def call_verifier(*expected: ToolCall, same_text: SameText = same_words) -> Verifier:
+    """Return a verifier that wants these calls, in any order, and no other."""
     wanted = " and ".join(f"{call.name}({dict(call.arguments)})" for call in expected)
 
     def same(first: ToolCall, second: ToolCall) -> bool:
@@ -112,7 +112,7 @@ def _nearness(expected: ToolCall, made: ToolCall, same_text: SameText) -> float:
 def paired(
     wanted: Sequence[_Wanted], made: Sequence[ToolCall], fits: Callable[[_Wanted, ToolCall], bool]
 ) -> dict[int, int]:
-    """By each made call's index, that of the wanted call that it satisfies, for as many as can be paired.
+    """Return a maximum matching, from each made call's index to that of the wanted call that it satisfies.
 
     With a loose rule for text, taking the first fit can miss the largest pairing.
     """

@@ -1,4 +1,4 @@
-"""Verifiers of a reply in words. Whatever they ask, none passes silence, an echo, a loop or a call."""
+"""Verifiers of a text reply. None passes an empty reply, an echo of the prompt, a loop or a tool call."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -26,8 +26,8 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
 
-def in_words(prompt: Prompt, *checks: Check, may_repeat: bool = False) -> Verifier:
-    """A verifier that wants every check met. `may_repeat` is for tasks that ask for repetition."""
+def text_verifier(prompt: Prompt, *checks: Check, may_repeat: bool = False) -> Verifier:
+    """Return a verifier that wants every check met. `may_repeat` is for tasks that ask for repetition."""
     said = [words(message.content) for message in prompt.messages if message.role in ("system", "user")]
 
     def verify(reply: Reply) -> Verdict:
@@ -77,7 +77,7 @@ def at_least(count: int) -> Check:
 
 
 def share(met: Iterable[float]) -> float:
-    """The mean, which is 0 for nothing."""
+    """Return the mean, or 0 for no values."""
     values = list(met)
     return sum(values) / len(values) if values else 0.0
 

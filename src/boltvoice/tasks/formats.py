@@ -18,7 +18,7 @@ _FENCED = re.compile(r"```\w*\n(.*?)\s*```", re.DOTALL)
 
 
 def read(text: str, notation: str, schema: Schema) -> Any:
-    """The data that is the whole of `text`, a code fence aside, or None.
+    """Return the data that is the whole of `text`, a code fence aside, or None.
 
     XML and CSV hold only text, so `schema` says which values are numbers, and which are lists.
     """
@@ -30,7 +30,7 @@ def read(text: str, notation: str, schema: Schema) -> Any:
 
 
 def fits(data: Any, schema: Schema) -> bool:
-    """Whether `data` has every property of `schema` and no other, at every depth."""
+    """Return whether `data` has every property of `schema` and no other, at every depth."""
     validator = jsonschema.Draft202012Validator(closed(schema), registry=referencing.Registry())
     try:
         return data is not None and validator.is_valid(data)
@@ -41,7 +41,7 @@ def fits(data: Any, schema: Schema) -> bool:
 
 
 def closed(schema: Any, *, names: bool = False) -> Any:
-    """The schema with every property required, and no other allowed.
+    """Return the schema with every property required, and no other allowed.
 
     `names` marks a mapping from names to schemas, where "properties" would be a name like any other.
     """

@@ -13,8 +13,8 @@ from boltvoice.chat.messages import Prompt, ToolCall
 from boltvoice.chat.wire import optional, prompt_from_wire, required
 from boltvoice.errors import InputError
 from boltvoice.tasks import formats, smalltalk
-from boltvoice.tasks.calls import in_calls, overlapping_words
-from boltvoice.tasks.checks import Check, in_words
+from boltvoice.tasks.calls import call_verifier, overlapping_words
+from boltvoice.tasks.checks import Check, text_verifier
 from boltvoice.tasks.ifeval import Instruction
 from boltvoice.tasks.judge import USUAL_PRINCIPLE
 from boltvoice.tasks.task import Reply, Task, Verdict, Verifier, failed
@@ -27,7 +27,7 @@ _REPEATING = ("combination:repeat_prompt", "copy:", "new:copy")
 
 
 def read_rows(path: Path) -> list[Task]:
-    """A task for each row. Raises `InputError`, naming the file and line."""
+    """Return a task for each row. Raises `InputError`, naming the file and line."""
     tasks = []
     for line, row in read_jsonl(path):
         try:
@@ -44,7 +44,7 @@ def _task(name: str, row: Row) -> Task:
     fields = {**row, **optional(row, "verifier_metadata", {})}
     if "expected_action" in fields:
         calls = _expected_calls(required(fields, "expected_action", dict))
-        verify = in_calls(*calls, same_text=overlapping_words) if calls else in_words(prompt)
+        verify = call_verifier(*calls, same_text=overlapping_words) if calls else text_verifier(prompt)
         return Task(name, "tool_calling", "call" if calls else "no_call", prompt, verify)
     if "instruction_id_list" in fields:
         return Task(name, "instruction_following", "ifeval", prompt, _instructions(prompt, fields))
@@ -54,11 +54,11 @@ def _task(name: str, row: Row) -> Task:
     if "verifier" in fields:
         verifier = required(fields, "verifier", dict)
         return Task(
-            name, "formatting", str(verifier.get("type")), prompt, in_words(prompt, _formatted(verifier))
+            name, "formatting", str(verifier.get("type")), prompt, text_verifier(prompt, _formatted(verifier))
         )
     if "principle" in fields or "genrm" in str(fields.get("agent_ref")).lower() or fields.keys() <= _BARE:
         principle = optional(fields, "principle", "") or USUAL_PRINCIPLE
-        return Task(name, smalltalk.FAMILY, "chat", prompt, in_words(prompt), principle)
+        return Task(name, smalltalk.FAMILY, "chat", prompt, text_verifier(prompt), principle)
     raise InputError(
         "this row is for a verifier that boltvoice does not have. "
         "Give it expected_action, instruction_id_list, schema_str, verifier or principle."
@@ -108,7 +108,7 @@ def _objects(fields: Row, key: str) -> list[dict[str, Any]]:
 
 
 def _json_object(fields: Row, key: str) -> dict[str, Any]:
-    """An object, which Gym writes as a string of JSON."""
+    """Return an object, which Gym writes as a string of JSON."""
     try:
         value = json.loads(fields[key]) if isinstance(fields.get(key), str) else fields.get(key)
     except (ValueError, RecursionError):
@@ -133,7 +133,7 @@ def _instructions(prompt: Prompt, fields: Row) -> Verifier:
         raise InputError("kwargs must have an object for each id in instruction_id_list.")
     wanted = [Instruction.of(str(name), given) for name, given in zip(ids, arguments, strict=True)]
     checks = (Check(f"It does not follow {each}.", each.followed_by) for each in wanted)
-    return in_words(prompt, *checks, may_repeat=any(each.id.startswith(_REPEATING) for each in wanted))
+    return text_verifier(prompt, *checks, may_repeat=any(each.id.startswith(_REPEATING) for each in wanted))
 
 
 def _structured(prompt: Prompt, notation: str, fields: Row) -> Verifier:
@@ -147,7 +147,7 @@ def _structured(prompt: Prompt, notation: str, fields: Row) -> Verifier:
     complaint = f"It is not {notation.upper()} that fits the schema."
     if fields.get("response_mode") != "tool_call":
         fitting = Check(complaint, lambda text: formats.fits(formats.read(text, notation, schema), schema))
-        return in_words(prompt, fitting)
+        return text_verifier(prompt, fitting)
 
     name, key = optional(fields, "tool_name", ""), optional(fields, "tool_payload_key", "")
 
@@ -157,7 +157,7 @@ def _structured(prompt: Prompt, notation: str, fields: Row) -> Verifier:
         arguments = reply.calls[0].arguments
         if not formats.fits(arguments.get(key) if key else arguments, schema):
             return failed(complaint)
-        return in_calls(reply.calls[0])(reply)
+        return call_verifier(reply.calls[0])(reply)
 
     return verify
 

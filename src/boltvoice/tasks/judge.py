@@ -1,4 +1,4 @@
-"""A model as judge: of two replies against each other, or of one reply against a criterion."""
+"""LLM as judge: compares two replies, or checks one against a criterion."""
 
 import json
 from collections.abc import Sequence
@@ -59,7 +59,7 @@ class Judge:
     async def compare(
         self, conversation: Sequence[Message], first: Reply, second: Reply, principle: str = USUAL_PRINCIPLE
     ) -> Comparison:
-        """A judge that gives no readable answer calls it a tie."""
+        """Return the judge's comparison, or a tie if its answer cannot be parsed."""
         case = {
             "principle": principle,
             "conversation": [_shown(message) for message in conversation],
@@ -70,7 +70,7 @@ class Judge:
         return Comparison(*(answer[key] for key in _COMPARISON["required"])) if answer else Comparison()
 
     async def check(self, conversation: Sequence[Message], criterion: str) -> Verdict:
-        """Whether the end of `conversation` meets `criterion`. No readable answer is an error."""
+        """Return whether the end of `conversation` meets `criterion`. No readable answer is an error."""
         case = {"conversation": [_shown(message) for message in conversation], "criterion": criterion}
         answer = await self._decide(_CHECK, case, _ANSWER)
         if answer is None:
@@ -94,6 +94,6 @@ class Judge:
 
 
 def _shown(message: Message) -> dict[str, object]:
-    """A message without its reasoning, which no user hears."""
+    """Return a message without its reasoning, which no user hears."""
     calls = [{"name": call.name, "arguments": call.arguments} for call in message.tool_calls]
     return {"role": message.role, "text": message.content} | ({"calls": calls} if calls else {})

@@ -14,7 +14,7 @@ from typing import Any
 from boltvoice.chat.messages import Message, Prompt, ToolCall
 from boltvoice.chat.notation import name_in_words
 from boltvoice.chat.schema import flat_parameters
-from boltvoice.tasks.calls import in_calls
+from boltvoice.tasks.calls import call_verifier
 from boltvoice.tasks.families.tool_calling import small_talk
 from boltvoice.tasks.task import Split, Task
 from boltvoice.tasks.templates import Draw
@@ -33,7 +33,10 @@ def task(setting: Prompt, split: Split, index: int, seed: int = 0) -> Task:
     call = ToolCall("call_1", tool.name, _invented(flat_parameters(tool.parameters), "", draw))
     details = (draw.say("own_tools.detail", name=name, value=value) for name, value in _told(call.arguments))
     request = " ".join([draw.say("own_tools.request", action=name_in_words(tool.name)), *details])
-    prompt, verify = replace(setting, messages=(*setting.messages, Message("user", request))), in_calls(call)
+    prompt, verify = (
+        replace(setting, messages=(*setting.messages, Message("user", request))),
+        call_verifier(call),
+    )
     if kind == "small_talk":
         prompt, verify = small_talk(setting, draw)
     elif kind == "after":

@@ -1,7 +1,7 @@
 """Open conversation with a character, which only a judge can score."""
 
 from boltvoice.chat.messages import Message, Prompt
-from boltvoice.tasks.checks import in_words
+from boltvoice.tasks.checks import text_verifier
 from boltvoice.tasks.judge import USUAL_PRINCIPLE
 from boltvoice.tasks.task import Split, Task
 from boltvoice.tasks.templates import Draw
@@ -19,7 +19,9 @@ def task(split: Split, index: int, seed: int = 0) -> Task:
             Message("assistant", draw.say("chat.hello")),
         )
     prompt = Prompt((*messages, Message("user", draw.say("chat.remark", **values))), conversational=True)
-    return Task(f"{FAMILY}/{split}/{seed}/{index}", FAMILY, "chat", prompt, in_words(prompt), USUAL_PRINCIPLE)
+    return Task(
+        f"{FAMILY}/{split}/{seed}/{index}", FAMILY, "chat", prompt, text_verifier(prompt), USUAL_PRINCIPLE
+    )
 
 
 def conversations(split: Split, count: int, seed: int = 0) -> list[Prompt]:

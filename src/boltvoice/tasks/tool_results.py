@@ -1,11 +1,11 @@
-"""Turns that follow a call: telling its result, waiting for it, and passing on a late update."""
+"""Tasks for the turn after a tool call: reporting its result, its pending status, or a late update."""
 
 import re
 from dataclasses import replace
 
 from boltvoice.chat.messages import TOOL_UPDATE, Message, Prompt, ToolCall
 from boltvoice.chat.notation import compact
-from boltvoice.tasks.checks import Check, at_least, at_most, avoids, in_words, matches, mentions
+from boltvoice.tasks.checks import Check, at_least, at_most, avoids, matches, mentions, text_verifier
 from boltvoice.tasks.task import Verifier
 from boltvoice.tasks.templates import Draw
 
@@ -34,7 +34,7 @@ SPEAKABLE = avoids(r"[{}<>_]", "It should not read out markup.")
 
 
 def after_call(kind: str, asked: Prompt, call: ToolCall, draw: Draw, unit: str) -> tuple[Prompt, Verifier]:
-    """The turn of that `kind` after `asked` led to `call`. A `result` is a number of `unit`.
+    """Return the turn of that `kind` after `asked` led to `call`. A `result` is a number of `unit`.
 
     The other kinds are for a background tool: `pending`, then a good `update` or a `failure`.
     """
@@ -56,4 +56,4 @@ def after_call(kind: str, asked: Prompt, call: ToolCall, draw: Draw, unit: str) 
         update = f"{TOOL_UPDATE} {compact({**task, 'tool': call.name, **outcome})}"
         messages += Message("assistant", draw.say("updates.waiting")), Message("user", update)
     prompt = replace(asked, messages=(*asked.messages, *messages))
-    return prompt, in_words(prompt, *checks, at_least(3), BRIEF, SPEAKABLE)
+    return prompt, text_verifier(prompt, *checks, at_least(3), BRIEF, SPEAKABLE)

@@ -26,7 +26,7 @@ def bundled_prompts(split: Split, count: int, seed: int = 0) -> list[Prompt]:
 
 
 def read_prompts(path: Path, split: Split, count: int | None = None, seed: int = 0) -> list[Prompt]:
-    """Every point at which the assistant speaks, in JSON Lines such as `conversations export` prints.
+    """Return every point at which the assistant speaks, in JSON Lines such as `conversations export` prints.
 
     A tenth of the conversations, and at least one, are held out whole. `count` is a random choice of them.
     """

@@ -44,8 +44,8 @@ class Rollout:
 
 
 @dataclass(frozen=True, slots=True)
-class Effort:
-    """What the tokens after a reply's first took. That one comes with reading the prompt."""
+class DecodeStats:
+    """The cost of decoding a reply's tokens after the first, which comes with the prefill."""
 
     tokens: int
     steps: int
@@ -99,7 +99,7 @@ async def running(
 
 
 def encode(engine: LocalEngine, prompts: Sequence[Prompt], *, room: int) -> list[Ids]:
-    """The ids of the prompts that leave `room` for a reply. A warning counts the others."""
+    """Return the ids of the prompts that leave `room` for a reply. A warning counts the others."""
     longest = engine.context - room - 1
     encoded = (tuple(engine.tokenizer.encode(engine.dialect.render(each).segments)) for each in prompts)
     fitting = [ids for ids in encoded if len(ids) <= longest]
@@ -155,7 +155,7 @@ async def answer(
     max_tokens: int,
     temperature: float | None = None,
     seed: int = 0,
-) -> tuple[Rollout, Effort]:
+) -> tuple[Rollout, DecodeStats]:
     """One reply, held to no grammar. It is not streamed: a stream drops the ids within a character."""
     usual = engine.dialect.sampling
     temperature = usual.temperature if temperature is None else temperature
@@ -183,11 +183,11 @@ async def answer(
     length = next((at + 1 for at, token in enumerate(written) if token in stops), len(written))
     later = max(len(written) - 1, 0)
     steps = max(later - timings.get("draft_n_accepted", 0), min(later, 1))
-    effort = Effort(later, steps, timings["predicted_ms"] / 1000)
+    effort = DecodeStats(later, steps, timings["predicted_ms"] / 1000)
     return Rollout(prompt, tuple(written[:length])), effort
 
 
 def _shares(prompts: Sequence[Ids], slots: int) -> list[deque[int]]:
-    """Indices for each slot. Prompts that begin alike follow each other, so that their start is read once."""
+    """Return indices for each slot. Prompts with a common prefix are adjacent, so it is prefilled once."""
     order = sorted(range(len(prompts)), key=prompts.__getitem__)
     return [deque(order[len(order) * n // slots : len(order) * (n + 1) // slots]) for n in range(slots)]

@@ -13,7 +13,7 @@ _TEXT_MODEL = {r"^model\.language_model\.": "model."}
 
 
 def load_model(folder: Path, dtype: torch.dtype) -> PreTrainedModel:
-    """The text model with its head. Towers for images and sound are left on disk."""
+    """Return the text model with its head. Towers for images and sound are left on disk."""
     try:
         config = AutoConfig.from_pretrained(folder)
         text = config.get_text_config()

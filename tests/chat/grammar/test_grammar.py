@@ -12,7 +12,7 @@ from boltvoice.chat.dialect import Constraint, Control, spell
 from boltvoice.chat.dialects import BOLT, SMOLLM
 from boltvoice.chat.messages import Message, Prompt, ToolSpec
 from boltvoice.chat.output import MalformedCall
-from boltvoice.chat.wire import reading_to_wire
+from boltvoice.chat.wire import parsed_to_wire
 from boltvoice.engine.generation import Generation
 from boltvoice.engine.local import LocalEngine
 from boltvoice.engine.options import ServerOptions
@@ -145,7 +145,7 @@ async def test_parallel_calls_are_valid(engine):
 async def test_a_json_reply_fits_its_schema(engine):
     grammar = engine.dialect.grammar(Constraint(schema=Order.model_json_schema()), engine.tokenizer.token_id)
     for seed in seeds(engine, 2):
-        reply = reading_to_wire(read(engine.dialect, [await sample(engine, grammar, seed)]))["content"]
+        reply = parsed_to_wire(read(engine.dialect, [await sample(engine, grammar, seed)]))["content"]
         assert Order.model_validate(json.loads(reply))
 
 

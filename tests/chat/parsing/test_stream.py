@@ -6,7 +6,7 @@ from boltvoice.chat.dialect import spell
 from boltvoice.chat.dialects import BOLT, SMOLLM
 from boltvoice.chat.messages import ToolCall
 from boltvoice.chat.output import MalformedCall, Thought, Words
-from boltvoice.chat.wire import reading_to_wire, tools_from_wire
+from boltvoice.chat.wire import parsed_to_wire, tools_from_wire
 from tests.chat.samples import TOOLS, answered, any_arguments, calls_in, read
 from tests.data import cases
 
@@ -23,7 +23,7 @@ def test_bolt_reads_the_case_wherever_it_is_split(case):
     tools = tools_from_wire(case["tools"])
     for pieces in splits(case["output"]):
         events = read(BOLT, pieces, tools, starts_in_thought=case["starts_in_thought"])
-        assert reading_to_wire(events) == case["expect"]
+        assert parsed_to_wire(events) == case["expect"]
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_a_slip_is_mended_and_marked(dialect, output, arguments, words):
     for pieces in splits(output):
         events = read(dialect, pieces)
         assert [(call.arguments, call.repaired) for call in calls_in(events)] == [(arguments, True)]
-        assert reading_to_wire(events)["content"] == words
+        assert parsed_to_wire(events)["content"] == words
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_a_call_beyond_repair_is_neither_run_nor_spoken(dialect, output):
 )
 def test_talk_about_a_tool_is_only_words(output):
     assert all(read(BOLT, pieces) and not calls_in(read(BOLT, pieces)) for pieces in splits(output))
-    assert reading_to_wire(read(BOLT, output))["content"] == output
+    assert parsed_to_wire(read(BOLT, output))["content"] == output
 
 
 def test_a_result_that_the_model_invents_is_not_spoken():
@@ -152,6 +152,6 @@ FRAGMENTS = (
 @given(pieces=st.lists(st.sampled_from(FRAGMENTS), max_size=14))
 def test_any_output_reads_the_same_however_it_is_split(dialect, pieces):
     output = "".join(pieces)
-    whole = reading_to_wire(read(dialect, [output]))
-    assert reading_to_wire(read(dialect, pieces)) == whole
-    assert reading_to_wire(read(dialect, output)) == whole
+    whole = parsed_to_wire(read(dialect, [output]))
+    assert parsed_to_wire(read(dialect, pieces)) == whole
+    assert parsed_to_wire(read(dialect, output)) == whole

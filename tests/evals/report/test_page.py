@@ -7,7 +7,7 @@ from playwright.async_api import async_playwright
 from boltvoice.evals.records import Answer
 from boltvoice.evals.report.data import report_of
 from boltvoice.evals.report.page import as_html
-from boltvoice.evals.report.plot import WaitAxis
+from boltvoice.evals.report.plot import LatencyAxis
 from boltvoice.evals.runner import Run
 from boltvoice.evals.suite import Outcome
 from tests.evals.samples import case, evaluation, record
@@ -81,5 +81,5 @@ def test_a_run_of_nothing_but_errors_still_has_a_page():
 
 @pytest.mark.parametrize("waits", [[], [0], [700], [40, 45], [3, 600_000]])
 def test_every_wait_is_on_an_axis_that_has_ticks(waits):
-    axis = WaitAxis.around(waits)
+    axis = LatencyAxis.around(waits)
     assert axis.ticks and all(0 < axis.at(wait) < 100 for wait in waits)

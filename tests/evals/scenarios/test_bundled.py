@@ -10,14 +10,14 @@ from boltvoice.agent.loader import load_agent
 from boltvoice.chat.messages import ToolCall
 from boltvoice.errors import InputError
 from boltvoice.evals.scenarios import BUNDLED, SUITE, read_scenarios, suite_of, tasks_of
-from boltvoice.evals.scenarios.training import Exemplar
+from boltvoice.evals.scenarios.training import ReferenceEngine
 from boltvoice.evals.suite import Sources
 from boltvoice.tasks.task import Reply
 from tests.data import ROOT
 from tests.evals.engines import CHEATS, CONSTANTS, Answering, outcomes_of, trial_of
 
 
-class Ideal(Exemplar):
+class Ideal(ReferenceEngine):
     """Plays a whole scenario as its author would have it."""
 
     def __init__(self, scenario):

@@ -11,7 +11,7 @@ from boltvoice import Agent, ToolContext, TurnFinished, tool
 from boltvoice.agent.loader import load_agent
 from boltvoice.agent.store import Store
 from boltvoice.evals.scenarios import read_scenarios
-from boltvoice.evals.scenarios.recording import draft
+from boltvoice.evals.scenarios.recording import scenario_yaml
 from tests.cli.running import assert_refused, boltvoice
 from tests.data import ROOT
 from tests.scripted import call, until
@@ -21,7 +21,7 @@ from tests.scripted import call, until
 def drafted(empty_home, tmp_path):
     def drafted(name):
         with contextlib.closing(Store()) as store:
-            (tmp_path / "draft.yaml").write_text(draft(list(store.export([name]))), encoding="utf-8")
+            (tmp_path / "draft.yaml").write_text(scenario_yaml(list(store.export([name]))), encoding="utf-8")
         return tmp_path / "draft.yaml"
 
     return drafted
@@ -112,7 +112,7 @@ def test_any_text_survives_a_draft(tmp_path_factory, text):
         "metadata": about,
         "tools": [{"function": {"name": "f", "parameters": {}}}],
     }
-    (path := tmp_path_factory.getbasetemp() / "any.yaml").write_text(draft([visit]), encoding="utf-8")
+    (path := tmp_path_factory.getbasetemp() / "any.yaml").write_text(scenario_yaml([visit]), encoding="utf-8")
     assert read_scenarios(path)[0].script.turns[0].expect.calls == [("f", {"a": text})]
 
 

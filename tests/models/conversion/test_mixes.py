@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from boltvoice.models import shapes
-from boltvoice.models.conversion.mixes import is_working, mixed, name_of_mix, narrowed
+from boltvoice.models.conversion.mixes import apply_mix, is_working, mix_name, shrink
 from boltvoice.models.conversion.sources import is_used
 from boltvoice.models.gguf.quantize import Type
 
@@ -23,7 +23,7 @@ def table_types(tensors):
 
 
 def test_q4_k_m_of_bolt_has_the_types_of_nvidias_file():
-    assert mixed(SIXTEEN_BIT, 42, "Q4_K_M") == NVIDIA
+    assert apply_mix(SIXTEEN_BIT, 42, "Q4_K_M") == NVIDIA
 
 
 def test_the_shared_layers_lose_their_keys_and_values():
@@ -36,17 +36,17 @@ def test_the_shared_layers_lose_their_keys_and_values():
     ("mix", "types"), [("Q5_K_M", {Type.Q5_K, Type.Q6_K}), ("Q6_K", {Type.Q6_K}), ("Q8_0", {Type.Q8_0})]
 )
 def test_a_mix_sets_the_working_weights_and_the_tables_take_their_own_type(mix, types):
-    tensors = mixed(SIXTEEN_BIT, 42, mix, Type.Q4_K)
+    tensors = apply_mix(SIXTEEN_BIT, 42, mix, Type.Q4_K)
     assert {each.type for each in tensors if is_working(each)} == types
-    assert table_types(tensors) == [Type.Q4_K, Type.Q4_K] and name_of_mix(tensors, 42, mix) == mix
+    assert table_types(tensors) == [Type.Q4_K, Type.Q4_K] and mix_name(tensors, 42, mix) == mix
 
 
 def test_nothing_is_widened_and_the_name_says_so():
-    assert mixed(NVIDIA, 42, "Q8_0") == NVIDIA and name_of_mix(NVIDIA, 42, "Q8_0") == "Q4_K_M"
+    assert apply_mix(NVIDIA, 42, "Q8_0") == NVIDIA and mix_name(NVIDIA, 42, "Q8_0") == "Q4_K_M"
 
 
 def test_four_gigabytes_come_from_both_tables_and_hardly_touch_the_working_weights():
-    tensors = narrowed(USED, size(USED) - 3_984_000_000)
+    tensors = shrink(USED, size(USED) - 3_984_000_000)
     assert 3_975_000_000 < size(tensors) <= 3_984_000_000
     assert table_types(tensors) == [Type.Q4_K, Type.Q3_K]
     assert {each.type for each in tensors if is_working(each)} <= {Type.Q4_K, Type.Q5_K, Type.Q6_K}
@@ -55,12 +55,12 @@ def test_four_gigabytes_come_from_both_tables_and_hardly_touch_the_working_weigh
 def test_any_possible_size_is_met_and_a_smaller_one_never_widens_a_tensor():
     before = USED
     for target in range(6_200_000_000, 2_500_000_000, -200_000_000):
-        tensors = narrowed(USED, size(USED) - target)
+        tensors = shrink(USED, size(USED) - target)
         assert size(tensors) <= target
         assert all(new.size <= old.size for old, new in zip(before, tensors, strict=True))
         before = tensors
 
 
 def test_nothing_goes_below_q2_k_and_chosen_tables_are_spared():
-    assert {each.type for each in narrowed(USED, size(USED))} == {Type.Q2_K, Type.BF16, Type.F32}
-    assert table_types(narrowed(USED, size(USED), spare_tables=True)) == [Type.Q8_0, Type.Q8_0]
+    assert {each.type for each in shrink(USED, size(USED))} == {Type.Q2_K, Type.BF16, Type.F32}
+    assert table_types(shrink(USED, size(USED), spare_tables=True)) == [Type.Q8_0, Type.Q8_0]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from boltvoice.errors import EngineError
-from boltvoice.training.calibration.llama_api import Library, Reader
+from boltvoice.training.calibration.llama_api import Library, LlamaModel
 
 
 def library():
@@ -15,5 +15,5 @@ def library():
 
 
 def logits_in_llama_cpp(model, tokens):
-    reader = Reader(library(), model, context=len(tokens), threads=1)
+    reader = LlamaModel(library(), model, context=len(tokens), threads=1)
     return np.array([row.copy() for row in reader.read(tokens)])

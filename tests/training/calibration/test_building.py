@@ -19,7 +19,7 @@ from boltvoice.models.gguf.quantize import Type
 from boltvoice.models.memory.machine import Machine
 from boltvoice.training.calibration.building import quantize_model
 from boltvoice.training.calibration.planning import make_plan
-from boltvoice.training.calibration.request import Order
+from boltvoice.training.calibration.request import QuantizeRequest
 from tests.cli.running import assert_refused, boltvoice
 from tests.models.conftest import free_disk  # noqa: F401
 from tests.training.calibration.reading import logits_in_llama_cpp
@@ -34,7 +34,7 @@ def out(tmp_path):
 
 
 def quickly(source, out, **options):
-    return quantize_model(Order(str(source), out, calibrate=False, compare=False, **options))
+    return quantize_model(QuantizeRequest(str(source), out, calibrate=False, compare=False, **options))
 
 
 def snapshot(folder):
@@ -53,7 +53,7 @@ def test_a_folder_is_calibrated_compared_and_left_as_it_was(wide_gemma, out):
     assert sorted(out.parent.iterdir()) == [matrix, out] and snapshot(wide_gemma) == before
 
     again, plain = out.with_name("again.gguf"), out.with_name("plain.gguf")
-    quantize_model(Order(str(wide_gemma), again, compare=False, imatrix=matrix))
+    quantize_model(QuantizeRequest(str(wide_gemma), again, compare=False, imatrix=matrix))
     assert quickly(wide_gemma, plain).bytes == report["bytes"]
     assert again.read_bytes() == out.read_bytes() != plain.read_bytes()
 
@@ -67,7 +67,7 @@ def test_the_comparison_shares_no_prompt_with_calibration(wide_gguf, out, tmp_pa
         return json.dumps({"messages": [*messages, {"role": "user", "content": f"Order {number}"}]})
 
     conversations.write_text("\n".join(map(conversation, range(10))), encoding="utf-8")
-    plan = make_plan(Order(str(wide_gguf), out, conversations=conversations))
+    plan = make_plan(QuantizeRequest(str(wide_gguf), out, conversations=conversations))
     assert (len(plan.calibration), len(plan.held_out)) == (11, 1)
     assert not set(plan.calibration) & set(plan.held_out)
 
@@ -85,7 +85,7 @@ def test_a_size_is_met_to_the_byte_and_the_file_runs(wide_gguf, out):
 
 
 def test_the_twin_is_not_calibrated_to_be_copied_and_loses_only_what_it_never_uses(quick_twin, out):
-    report = quantize_model(Order(str(quick_twin), out, compare=False))
+    report = quantize_model(QuantizeRequest(str(quick_twin), out, compare=False))
     assert not report.calibrated
     assert len(read_header(quick_twin).tensors) - len(read_header(out).tensors) == 6
     assert (logits_in_llama_cpp(out, [2, 300, 400]) == logits_in_llama_cpp(quick_twin, [2, 300, 400])).all()
@@ -108,19 +108,19 @@ def test_nothing_is_written_into_a_source_folder_or_over_another_kind_of_file(wi
         with pytest.raises(InputError):
             quickly(wide_gemma, target)
         with pytest.raises(InputError):
-            quantize_model(Order(str(wide_gemma), out.with_name("other.gguf"), save_imatrix=target))
+            quantize_model(QuantizeRequest(str(wide_gemma), out.with_name("other.gguf"), save_imatrix=target))
     assert snapshot(wide_gemma) == before and out.read_text(encoding="utf-8") == "notes"
 
 
 def test_a_matrix_never_replaces_a_model(wide_gemma, wide_gguf, out):
     with pytest.raises(InputError, match="not an importance matrix"):
-        make_plan(Order(str(wide_gemma), out, save_imatrix=wide_gguf))
+        make_plan(QuantizeRequest(str(wide_gemma), out, save_imatrix=wide_gguf))
 
 
 def test_a_source_too_large_to_run_is_refused_before_it_is_converted(wide_gemma, out, monkeypatch):
     monkeypatch.setattr("boltvoice.engine.backend.detect", lambda: Machine(10**6, 10**6))
     with pytest.raises(BoltvoiceError, match=r"of RAM.*--no-calibrate"):
-        make_plan(Order(str(wide_gemma), out))
+        make_plan(QuantizeRequest(str(wide_gemma), out))
     assert quickly(wide_gemma, out).bytes
 
 
@@ -135,7 +135,7 @@ def test_too_little_disk_for_the_scratch_files_is_refused_first(wide_gemma, out,
     free_disk(quickly(wide_gemma, out).bytes + 1)
     out.unlink()
     with pytest.raises(DiskFullError, match="is free"):
-        quantize_model(Order(str(wide_gemma), out))
+        quantize_model(QuantizeRequest(str(wide_gemma), out))
     assert list(out.parent.iterdir()) == []
 
 
@@ -180,13 +180,13 @@ def bare_wheel(monkeypatch):
 def test_a_missing_quantizer_is_noticed_before_the_source_is_fetched(bare_wheel, out, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     with pytest.raises(BoltvoiceError, match="no quantizer"):
-        quantize_model(Order("small", out))
+        quantize_model(QuantizeRequest("small", out))
     with pytest.raises(InputError, match="not a program"):
-        quantize_model(Order("small", out, quantizer=Path("nowhere")))
+        quantize_model(QuantizeRequest("small", out, quantizer=Path("nowhere")))
 
 
 def test_q8_0_needs_no_quantizer(wide_gemma, bare_wheel, out):
-    report = quantize_model(Order(str(wide_gemma), out, "Q8_0"))
+    report = quantize_model(QuantizeRequest(str(wide_gemma), out, "Q8_0"))
     assert report.kl is None and Type.Q8_0 in {tensor.type for tensor in read_header(out).tensors}
 
 

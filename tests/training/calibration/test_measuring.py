@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from boltvoice.errors import EngineError
-from boltvoice.models.conversion.mixes import is_working, mixed
+from boltvoice.models.conversion.mixes import apply_mix, is_working
 from boltvoice.models.conversion.sources import gguf_source, write_model
 from boltvoice.models.gguf.imatrix import importance
-from boltvoice.training.calibration.child import apart
+from boltvoice.training.calibration.child import in_subprocess
 from boltvoice.training.calibration.measuring import Meter, kl_divergence
 from boltvoice.training.rollouts import Rollout
 from tests.training.calibration.reading import logits_in_llama_cpp
@@ -44,7 +44,7 @@ def test_every_matrix_sees_every_token_even_in_the_shared_layers(wide_gguf):
 
 def test_divergence_is_that_of_the_logits_before_each_token_of_a_reply(wide_gguf, tmp_path):
     source, build = gguf_source(wide_gguf), tmp_path / "build.gguf"
-    write_model(source, build, source.metadata, mixed(source.tensors, source.layers, "Q4_K_M"), action="")
+    write_model(source, build, source.metadata, apply_mix(source.tensors, source.layers, "Q4_K_M"), action="")
     METER.record(wide_gguf, ROLLOUTS, tmp_path / "logits")
     found = METER.divergence(build, ROLLOUTS, tmp_path / "logits")
     assert len(found.kl) == 80
@@ -64,4 +64,4 @@ def test_a_file_that_llama_cpp_rejects_is_one_message_with_its_reason(wide_gguf,
 
 def test_a_child_that_dies_is_an_error_and_not_a_hang():
     with pytest.raises(EngineError, match="stopped unexpectedly"):
-        apart(partial(os._exit))
+        in_subprocess(partial(os._exit))

@@ -13,7 +13,7 @@ from boltvoice.models.gguf.imatrix import importance, read_imatrix, write_imatri
 from boltvoice.models.tokenizer import Tokenizer
 from boltvoice.training.calibration import measuring
 from boltvoice.training.calibration.building import quantize_model
-from boltvoice.training.calibration.request import Order
+from boltvoice.training.calibration.request import QuantizeRequest
 from boltvoice.training.rollouts import Rollout
 
 IMATRIX, QUANTIZE = shutil.which("llama-imatrix"), shutil.which("llama-quantize")
@@ -61,7 +61,9 @@ def test_their_quantizer_reads_our_matrix_and_writes_our_weights(max_size, wide_
     write_imatrix(tmp_path / "matrix", ours)
 
     def build(name, **options):
-        quantize_model(Order(str(wide_gguf), tmp_path / name, compare=False, max_size=max_size, **options))
+        quantize_model(
+            QuantizeRequest(str(wide_gguf), tmp_path / name, compare=False, max_size=max_size, **options)
+        )
         assert (tmp_path / name).stat().st_size <= (max_size or np.inf)
         return contents(tmp_path / name)
 

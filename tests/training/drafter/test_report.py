@@ -1,14 +1,14 @@
 from boltvoice.training.drafter.report import Pair, describe, summarise
-from boltvoice.training.rollouts import Effort, Rollout
+from boltvoice.training.rollouts import DecodeStats, Rollout
 
 
 def pair(plain, drafted, steps):
     tokens = len(drafted) - 1
     return Pair(
         Rollout((1,), tuple(plain)),
-        Effort(len(plain) - 1, len(plain) - 1, (len(plain) - 1) / 10),
+        DecodeStats(len(plain) - 1, len(plain) - 1, (len(plain) - 1) / 10),
         Rollout((1,), tuple(drafted)),
-        Effort(tokens, steps, tokens / 5),
+        DecodeStats(tokens, steps, tokens / 5),
     )
 
 

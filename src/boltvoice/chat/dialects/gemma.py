@@ -1,4 +1,4 @@
-"""Google's format for Gemma 4. It is Bolt's, but for words that come with calls, which follow the results."""
+"""Google's format for Gemma 4. It is Bolt's, except that text sent with tool calls follows their results."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,7 +19,7 @@ class Gemma(Bolt):
 
 
 def _reordered(prompt: Prompt) -> Iterator[Message]:
-    """Assistant messages in a row share a turn, so such words can be a message of their own."""
+    """Move such text into an assistant message of its own, which shares the turn."""
     held: list[Message] = []
     for message in prompt.messages:
         if message.role != "tool":

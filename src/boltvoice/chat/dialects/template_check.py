@@ -1,4 +1,4 @@
-"""Notices when a model file's own chat template no longer agrees with our rendering of it."""
+"""Compares a model file's Jinja chat template with our rendering of the same prompts."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -51,7 +51,7 @@ _WORDS_AND_A_CALL = Prompt((_USER, replace(_CALL, content=_WORDS), _RESULT), (_T
 
 
 def dialect_for(dialect: Dialect, template: str) -> Dialect:
-    """Gemma's dialect in place of Bolt's, if the template puts a call's words after its result."""
+    """Return Gemma's dialect in place of Bolt's if the template puts a call's text after its result."""
     if dialect is not BOLT:
         return dialect
     _, _, after_the_result = (_renderer(template)(_WORDS_AND_A_CALL) or "").partition(_RESULT.content)
@@ -67,7 +67,7 @@ def differences(dialect: Dialect, template: str) -> list[str]:
 
 
 def _renderer(template: str) -> Callable[[Prompt], str | None]:
-    """A template is a program from a downloaded file, so it may raise anything. It then renders as None."""
+    """Return a function that renders `template`, or gives None if the template raises."""
     environment = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
     )

@@ -1,4 +1,4 @@
-"""What the dialects' call grammars share: a call is a forced head, and then a rule for its rest."""
+"""What the dialects' tool-call grammars share: a call is a forced head, and then a rule for its rest."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class CallSyntax:
     before_arguments: str
 
     def head(self, tool: ToolSpec) -> tuple[Segment, ...]:
-        """What every call of `tool` begins with."""
+        """Return the text that every call of `tool` begins with."""
         start = forced_start(object_schema(tool.parameters), self.notation)
         return joined((tool.name, self.after_name, *((self.before_arguments, *start) if start else ())))
 
@@ -49,7 +49,7 @@ class CallSyntax:
         )
 
     def only_match(self, written: str, tools: Sequence[ToolSpec]) -> ToolSpec | None:
-        """The one tool whose call can begin with `written`, if there is just one."""
+        """Return the one tool whose call can begin with `written`, if there is just one."""
         starts = ((tool, f"{tool.name}{self.after_name}{self.before_arguments}{{") for tool in tools)
         matches = [tool for tool, start in starts if start.startswith(written) or written.startswith(start)]
         return matches[0] if len(matches) == 1 else None
@@ -58,7 +58,7 @@ class CallSyntax:
         return ValueGrammar(rules, schema, JSON, self.markup.markers, spaced=True).whole()
 
     def no_call(self, rules: Rules, tools: Sequence[ToolSpec]) -> str:
-        """Any text in which the parser finds no call, not even one that it would have to mend."""
+        """Return a rule for any text in which the parser finds no call, not even a malformed one."""
         return rules.text_without({self.markup.call_open, *self._unmarked_endings(tools)})
 
     def _unmarked_endings(self, tools: Sequence[ToolSpec]) -> Iterator[str]:
@@ -69,7 +69,7 @@ class CallSyntax:
 
 
 def unwritten(segments: Sequence[Segment], written: str) -> tuple[Segment, ...]:
-    """What is left of `segments` after `written`. Empty if they disagree, or too little is left to skip."""
+    """Return the rest of `segments` after `written`. Empty if they disagree, or too little is left."""
     whole = spell(segments)
     if not whole.startswith(written) or len(whole) - len(written) < _SHORTEST_SHORTCUT:
         return ()

@@ -16,7 +16,7 @@ class Rules:
         self._texts: dict[tuple[frozenset[str], str, str], str] = {}
 
     def reserve(self) -> str:
-        """The name of a rule that `define` will fill in, so that rules can refer to themselves."""
+        """Return the name of a rule that `define` will fill in, so that rules can refer to themselves."""
         self._bodies.append("")
         return f"r{len(self._bodies) - 1}"
 

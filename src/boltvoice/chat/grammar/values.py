@@ -40,12 +40,12 @@ class _Member(NamedTuple):
 
 
 def forced_start(schema: Schema, notation: Notation) -> tuple[Segment, ...]:
-    """How every object of this schema begins, up to a token boundary before its first value."""
+    """Return how every object of this schema begins, up to a token boundary before its first value."""
     return _forced_start(Resolver(schema), notation)
 
 
 def takes_nothing(schema: Schema) -> bool:
-    """Whether `{}` is the only object that the grammar of this schema allows."""
+    """Return whether `{}` is the only object that the grammar of this schema allows."""
     resolver = Resolver(schema)
     return all(_is_closed(shape) and not shape.get("required") for shape in resolver.shapes(schema))
 
@@ -81,7 +81,7 @@ class ValueGrammar:
         return self._completed(self._value(self._resolver.root))
 
     def after_forced_start(self) -> str:
-        """The rest of an object that began with `forced_start`."""
+        """Return the rest of an object that began with `forced_start`."""
         if not _forced_start(self._resolver, self._notation):
             return self.whole()
         (shape,) = self._resolver.shapes(self._resolver.root)
@@ -94,7 +94,10 @@ class ValueGrammar:
         return self._completed(f'{value} {self._followers(members)[0]} "}}"')
 
     def _value(self, schema: object) -> str:
-        """A rule for `schema`. It is defined later, so that a recursive schema gives a recursive rule."""
+        """Return a rule for `schema`.
+
+        It is defined later, so that a recursive schema gives a recursive rule.
+        """
         key = json.dumps(schema, default=repr)
         if key not in self._names:
             self._names[key] = self._rules.reserve()
@@ -207,7 +210,7 @@ def _members(shape: Shape, resolver: Resolver, notation: Notation) -> list[_Memb
 
 
 def _is_closed(shape: Shape) -> bool:
-    """Whether an object lists no properties and takes no others."""
+    """Return whether an object lists no properties and takes no others."""
     return (
         not shape.get("properties") and shape.get("additionalProperties", "properties" not in shape) is False
     )

@@ -1,4 +1,4 @@
-"""Reads the text of a call, mending the slips that models make."""
+"""Parses the text of a tool call, repairing the syntax errors that models make."""
 
 import json
 import math
@@ -30,7 +30,7 @@ class UnreadableCallError(ValueError):
 
 
 def read_named_call(text: str, start: int) -> tuple[list[ToolCall], int]:
-    """The call `call:name{key:value}` at `start`, and where it ends."""
+    """Return the call `call:name{key:value}` at `start`, and where it ends."""
     reader = _Reader(text, start)
     reader.repaired = reader.take(_CALL_WORD) != "call:"
     name = reader.take(TOOL_NAME).rstrip(":")
@@ -41,7 +41,7 @@ def read_named_call(text: str, start: int) -> tuple[list[ToolCall], int]:
 
 
 def read_json_calls(text: str, start: int) -> tuple[list[ToolCall], int]:
-    """The calls `[{"name": ..., "arguments": ...}]` at `start`, and where they end."""
+    """Return the calls `[{"name": ..., "arguments": ...}]` at `start`, and where they end."""
     reader = _Reader(text, start)
     if reader.peek() not in ("[", "{"):
         return read_named_call(text, start)
@@ -86,7 +86,7 @@ class _Reader:
         return self._match(pattern)[0]
 
     def arguments(self) -> Any:
-        """An object, which may itself stand in round brackets."""
+        """Return an object, which may itself stand in round brackets."""
         start = self.position
         if self._skip("(") and self.peek() == "{":
             self.repaired = True

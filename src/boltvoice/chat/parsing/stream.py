@@ -1,4 +1,4 @@
-"""Separates reasoning, words and calls as a generation streams. Each dialect supplies its own markup."""
+"""Splits a streamed generation into reasoning, text and tool calls. Each dialect supplies its markup."""
 
 import re
 from collections import defaultdict
@@ -53,7 +53,7 @@ class _Literals:
             self._by_initial[literal[0]].append(literal)
 
     def at(self, text: str, start: int, final: bool) -> str | None:
-        """The longest literal at `start`; "" if it is too early to tell; None if there is none."""
+        """Return the longest literal at `start`; "" if it is too early to tell; None if there is none."""
         for literal in self._by_initial.get(text[start], ()):
             if text.startswith(literal, start):
                 return literal
@@ -186,7 +186,10 @@ class StreamParser:
             self._thought_gap.append(text[len(body) :])
 
     def _end_call(self, *, closed: bool) -> Iterator[Parsed]:
-        """Read what was collected. Without a closer, that may go on into words and further calls."""
+        """Parse the buffered call.
+
+        With no closing marker, the buffer may also hold text and further calls.
+        """
         if self._state not in (_State.CALL, _State.STRING):
             return
         text = "".join(self._call)

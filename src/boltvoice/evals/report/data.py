@@ -27,7 +27,7 @@ class Report:
         return sum(result.figures.errors for result in self.results)
 
     def below(self, least: float) -> list[Result]:
-        """The results that have a score, and one under `least`."""
+        """Return the results that have a score, and one under `least`."""
         return [
             each for each in self.results if each.figures.score is not None and each.figures.score < least
         ]

@@ -1,4 +1,4 @@
-"""How figures and setups are put into words, in the terminal and on the page."""
+"""Formats figures and setups as text, for the terminal and the HTML report."""
 
 from collections import Counter
 
@@ -18,7 +18,7 @@ def switch(position: bool) -> str:
 
 
 def label(setup: Setup, report: Report) -> str:
-    """The model, and those of its switches that were run both ways on some suite."""
+    """Return the model, and those of its switches that were run both ways on some suite."""
     own = {(each.suite, each.setup) for each in report.results if each.setup.model == setup.model}
     switches = [
         f"{name} {switch(getattr(setup, name))}"
@@ -48,7 +48,7 @@ def amount(value: float | None) -> str:
     return ABSENT if value is None else f"{value:,.0f}"
 
 
-def wait(ms: float | None) -> str:
+def latency(ms: float | None) -> str:
     if ms is None:
         return ABSENT
     return f"{ms:.0f} ms" if ms < 999.5 else f"{ms / 1000:.1f} s"
@@ -67,7 +67,7 @@ def verdict(paired: Gain) -> str:
 
 
 def comparison(difference: Difference, report: Report) -> str:
-    """Names first the side that a gain above zero favours."""
+    """Describe a difference, naming first the side that a gain above zero favours."""
     after = label(difference.after, report)
     if difference.factor == "model":
         return f"{after} against {label(difference.before, report)}"
@@ -75,7 +75,7 @@ def comparison(difference: Difference, report: Report) -> str:
 
 
 def remarks(result: Result) -> list[str]:
-    """What a reader of the score should also know."""
+    """Return the caveats that go with a score."""
     figures = result.figures
     measures = {name: value for name, value in figures.measures.items() if value or name != "unjudged"}
     said = [f"{name.replace('_', ' ')} {value:.2f}" for name, value in measures.items()]
@@ -83,7 +83,7 @@ def remarks(result: Result) -> list[str]:
 
 
 def errors(report: Report, most: int = 3) -> list[str]:
-    """The commonest errors, each with the number of its trials."""
+    """Return the commonest errors, each with the number of its trials."""
     found = Counter((record.model, record.error) for record in report.run.records if record.error is not None)
     return [f"{model}, {counted(times, 'trial')}: {why}" for (model, why), times in found.most_common(most)]
 

@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from boltvoice.evals.report import formatting
 from boltvoice.evals.report.data import Report
-from boltvoice.evals.report.plot import WaitAxis, height_of
+from boltvoice.evals.report.plot import LatencyAxis, height_of
 
 _COLOURS = 8
 _LONGEST_TEXT = 3000
@@ -23,7 +23,7 @@ def as_html(report: Report) -> str:
     environment.filters |= {"shortened": _shortened, "percent": lambda share: f"{100 * share:.2f}%"}
     labels = {result.setup: formatting.label(result.setup, report) for result in report.results}
     series = list(dict.fromkeys(labels.values()))
-    waits = [result.figures.first_token_ms for result in report.results]
+    latencies = [result.figures.first_token_ms for result in report.results]
     return environment.get_template("report.html").render(
         report=report,
         samples=report.run.evaluation.samples,
@@ -32,7 +32,7 @@ def as_html(report: Report) -> str:
         all_think=all(report.run.can_think.values()),
         labels=labels,
         marks={name: _mark(index) for index, name in enumerate(series)},
-        axis=WaitAxis.around([wait for wait in waits if wait is not None]),
+        axis=LatencyAxis.around([latency for latency in latencies if latency is not None]),
         height_of=height_of,
         say=formatting,
         style=(files(__package__) / "files" / "report.css").read_text(encoding="utf-8"),
@@ -40,7 +40,7 @@ def as_html(report: Report) -> str:
 
 
 def _mark(index: int) -> str:
-    """The classes that give a series its colour, and a hollow mark once the colours are used up."""
+    """Return the classes that give a series its colour, and a hollow mark once the colours are used up."""
     return f"series-{index % _COLOURS}" + " hollow" * (index // _COLOURS % 2)
 
 

@@ -1,4 +1,4 @@
-"""Where the marks of the plot of quality against wait go. Positions are percentages, from the top left."""
+"""Lays out the plot of quality against latency. Positions are percentages, from the top left."""
 
 import math
 from collections.abc import Sequence
@@ -10,30 +10,30 @@ _MARGIN = 0.15
 
 
 @dataclass(frozen=True, slots=True)
-class WaitAxis:
-    """Logarithmic, since the waits of two models can differ a hundredfold."""
+class LatencyAxis:
+    """A logarithmic axis, since the latencies of two models can differ a hundredfold."""
 
     low: float
     high: float
 
     @classmethod
-    def around(cls, waits_ms: Sequence[float]) -> Self:
-        """At least a power of ten wide, so that a small difference looks small."""
-        powers = [_power(wait) for wait in waits_ms] or [3.0]
+    def around(cls, latencies_ms: Sequence[float]) -> Self:
+        """Return an axis at least a power of ten wide, so that a small difference looks small."""
+        powers = [_power(latency) for latency in latencies_ms] or [3.0]
         margin = max(_MARGIN, (1 - (max(powers) - min(powers))) / 2)
         return cls(min(powers) - margin, max(powers) + margin)
 
-    def at(self, wait_ms: float) -> float:
-        return round(100 * (_power(wait_ms) - self.low) / (self.high - self.low), 2)
+    def at(self, latency_ms: float) -> float:
+        return round(100 * (_power(latency_ms) - self.low) / (self.high - self.low), 2)
 
     @property
     def ticks(self) -> list[tuple[float, str]]:
         steps = (1, 3) if self.high - self.low < 2.5 else (1,)
-        waits = [step * 10**power for power in range(math.ceil(self.high)) for step in steps]
+        latencies = [step * 10**power for power in range(math.ceil(self.high)) for step in steps]
         return [
-            (self.at(wait), f"{wait} ms" if wait < 1000 else f"{wait // 1000} s")
-            for wait in waits
-            if self.low <= _power(wait) <= self.high
+            (self.at(latency), f"{latency} ms" if latency < 1000 else f"{latency // 1000} s")
+            for latency in latencies
+            if self.low <= _power(latency) <= self.high
         ]
 
 
@@ -41,5 +41,5 @@ def height_of(score: float) -> float:
     return round(100 * (1 - score), 2)
 
 
-def _power(wait_ms: float) -> float:
-    return math.log10(max(wait_ms, 1))
+def _power(latency_ms: float) -> float:
+    return math.log10(max(latency_ms, 1))

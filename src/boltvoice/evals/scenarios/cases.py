@@ -12,7 +12,7 @@ from boltvoice.chat.notation import compact
 from boltvoice.errors import InputError
 from boltvoice.evals.expectations import Expect, check
 from boltvoice.evals.scenarios.loader import BUNDLED, Scenario, read_scenarios
-from boltvoice.evals.scenarios.mocks import staged
+from boltvoice.evals.scenarios.mocks import with_mock_tools
 from boltvoice.evals.scenarios.player import Player
 from boltvoice.evals.suite import Case, Outcome, Sources, Suite
 from boltvoice.evals.trial import Exchange, Mode, Trial
@@ -23,7 +23,7 @@ _SETTING_SHOWN = 4000
 
 
 def suite_of(path: Path) -> Suite:
-    """The suite of a scenario file, or of a folder of them."""
+    """Return the suite of a scenario file, or of a folder of them."""
 
     def cases(sources: Sources) -> Sequence[Case]:
         return _cases(read_scenarios(path, sources.agent), sources)
@@ -61,7 +61,7 @@ def _cases(scenarios: Sequence[Scenario], sources: Sources) -> list[Case]:
 
 
 def _setting(scenario: Scenario) -> str:
-    """What a file's scenarios share. Each case holds a copy, so a long one is cut."""
+    """Return what a file's scenarios share. Each case holds a copy, so a long one is cut."""
     agent = scenario.agent
     tools = [(tool.spec, tool.confirm) for tool in agent.tools]
     shared = [agent.instructions, tools, dict(agent.state), agent.language, agent.vocabulary, scenario.shared]
@@ -79,7 +79,7 @@ async def _play(scenario: Scenario, real_tools: bool, trial: Trial) -> list[Outc
         raise InputError("This scenario has only judged criteria. Name a model with --judge.")
     outcomes: list[Outcome] = []
     async with contextlib.aclosing(
-        Player(scenario, staged(scenario, real_tools=real_tools), trial)
+        Player(scenario, with_mock_tools(scenario, real_tools=real_tools), trial)
     ) as player:
         for turn, line in zip(turns, scenario.lines, strict=True):
             exchanges = await player.play(turn)

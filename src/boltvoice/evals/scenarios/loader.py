@@ -1,4 +1,4 @@
-"""From a file to scenarios that can be played: each has its agent, and names only what that agent has."""
+"""Loads scenario files, and checks each tool and argument name against the agent."""
 
 import contextlib
 import os
@@ -39,7 +39,7 @@ class Scenario:
 
 
 def read_scenarios(path: Path, agent: Agent | None = None) -> list[Scenario]:
-    """Those in a file, or in the YAML files of a folder. `agent` takes the place of the ones that they name.
+    """Return the scenarios of a file or a folder. `agent` replaces the agents that they name.
 
     Raises `InputError`, naming the file and line.
     """
@@ -92,7 +92,10 @@ def _agent_of(given: str | DeclaredAgent | None, path: Path) -> Agent:
 
 
 def _beside(path: Path, name: str) -> Path:
-    """A file that the scenario file names. One that was written on Windows reads the same elsewhere."""
+    """Return a file that the scenario file names.
+
+    One that was written on Windows reads the same elsewhere.
+    """
     return path.parent / os.path.expanduser(name.replace("\\", "/"))  # noqa: PTH111
 
 
@@ -105,7 +108,7 @@ def _blaming(lines: Lines, keys: Keys) -> Iterator[None]:
 
 
 class _Names:
-    """A misspelt tool or argument would otherwise pass for the model's mistake."""
+    """Checks tool and argument names. A misspelt one would otherwise pass for the model's mistake."""
 
     def __init__(self, agent: Agent, lines: Lines) -> None:
         self._tools = {tool.name: tool for tool in agent.tools}

@@ -1,4 +1,4 @@
-"""An agent whose tools look the same to the model and do nothing, and the results that they are given."""
+"""Mock tools, which have the real ones' schemas and return canned results."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ _PATIENCE = 24 * 3600.0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class StandIn(Tool):
+class MockTool(Tool):
     """It holds only the real tool's schema, so not even that tool's validators run."""
 
     checked: bool = True
@@ -25,8 +25,8 @@ class StandIn(Tool):
         return super().check(arguments) if self.checked else arguments
 
 
-def staged(scenario: Scenario, *, real_tools: bool = False, checked: bool = True) -> Agent:
-    """With `real_tools`, a tool stays real if the scenario cans no result for it."""
+def with_mock_tools(scenario: Scenario, *, real_tools: bool = False, checked: bool = True) -> Agent:
+    """Return the agent with mock tools. With `real_tools`, a tool that has no canned result stays real."""
     script, agent = scenario.script, scenario.agent
     canned = {*scenario.shared, *script.tools, *(name for turn in script.turns for name in turn.tools)}
     updated = {name for turn in script.turns for name in turn.update}
@@ -35,7 +35,7 @@ def staged(scenario: Scenario, *, real_tools: bool = False, checked: bool = True
         background = tool.background or (tool.name in updated and not tool.confirm)
         if real_tools and tool.name not in canned and not tool.run_by_application:
             return replace(tool, background=background)
-        return StandIn(
+        return MockTool(
             name=tool.name,
             description=tool.description,
             parameters=tool.parameters,
@@ -55,7 +55,7 @@ def staged(scenario: Scenario, *, real_tools: bool = False, checked: bool = True
 
 
 def canned_for(call: ToolCall, scenario: Scenario, *turns: Turn) -> Canned:
-    """The first result that fits: of these turns, then of the scenario, then of its file."""
+    """Return the first result that fits: of these turns, then of the scenario, then of its file."""
     for tools in (*(turn.tools for turn in turns), scenario.script.tools, scenario.shared):
         for canned in tools.get(call.name, ()):
             if fits(canned.when, call.arguments):

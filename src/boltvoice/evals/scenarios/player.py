@@ -11,7 +11,7 @@ from boltvoice.chat.messages import ToolCall
 from boltvoice.errors import InputError
 from boltvoice.evals.scenarios.format import Turn
 from boltvoice.evals.scenarios.loader import Scenario
-from boltvoice.evals.scenarios.mocks import StandIn, canned_for
+from boltvoice.evals.scenarios.mocks import MockTool, canned_for
 from boltvoice.evals.trial import Exchange, Trial
 from boltvoice.speech.audio_files import read_audio
 from boltvoice.speech.loading import load_recogniser
@@ -36,7 +36,7 @@ class _Open:
 
 class Player:
     def __init__(self, scenario: Scenario, agent: Agent, trial: Trial) -> None:
-        """`agent` is the scenario's, `staged`."""
+        """`agent` is the scenario's, `with_mock_tools`."""
         self._scenario = scenario
         self._trial = trial
         self._tools = {tool.name: tool for tool in agent.tools}
@@ -50,7 +50,7 @@ class Player:
         await self.conversation.aclose()
 
     async def play(self, turn: Turn) -> list[Exchange]:
-        """The turn's generations. There are none if it is the update of a call that was never made."""
+        """Return the turn's generations. There are none if it is the update of a call that was never made."""
         before = len(self._trial.exchanges)
         self.conversation.set_state(turn.state)
         if turn.update:
@@ -114,7 +114,7 @@ class Player:
         return event
 
     def _supply(self, one: _Open, turn: Turn) -> None:
-        if not isinstance(self._tools[one.call.name], StandIn):
+        if not isinstance(self._tools[one.call.name], MockTool):
             return
         canned = canned_for(one.call, self._scenario, turn, one.turn)
         self.conversation.set_state(canned.state)

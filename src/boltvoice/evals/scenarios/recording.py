@@ -1,4 +1,4 @@
-"""A stored conversation as a scenario file that expects what happened, for its author to correct."""
+"""Writes a stored conversation as a scenario file that expects what happened, for its author to correct."""
 
 import json
 from collections import Counter
@@ -28,8 +28,8 @@ _NOT_RUN = ('{"error":"Not done. The arguments', '{"error":"There is no tool', '
 _CANCELLED, _DENIED = "It was cancelled.", "It was not approved"
 
 
-def draft(visits: Sequence[Mapping[str, Any]]) -> str:
-    """The file for what `Store.export` gave for one conversation: a scenario for each visit."""
+def scenario_yaml(visits: Sequence[Mapping[str, Any]]) -> str:
+    """Return the file for what `Store.export` gave for one conversation: a scenario for each visit."""
     tools = {
         tool["function"]["name"]: tool["function"] for visit in visits for tool in visit.get("tools", ())
     }
@@ -138,7 +138,7 @@ class _Turns:
 
 
 def _data(text: str) -> Any:
-    """The value that was written as `text`."""
+    """Return the value that was written as `text`."""
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):

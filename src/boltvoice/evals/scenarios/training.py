@@ -22,7 +22,7 @@ from boltvoice.evals.expectations import Expect, check, check_calls
 from boltvoice.evals.phrases import alternatives
 from boltvoice.evals.scenarios.format import Turn
 from boltvoice.evals.scenarios.loader import Scenario
-from boltvoice.evals.scenarios.mocks import staged
+from boltvoice.evals.scenarios.mocks import with_mock_tools
 from boltvoice.evals.scenarios.player import Player
 from boltvoice.evals.trial import Mode, Trial
 from boltvoice.tasks.task import Reply, Task, Verdict
@@ -40,7 +40,7 @@ def tasks_of(scenario: Scenario) -> list[Task]:
         return thread.submit(asyncio.run, _tasks(scenario)).result()
 
 
-class Exemplar:
+class ReferenceEngine:
     """An engine that makes a turn's expected calls, and then says its `example`."""
 
     name, context, can_think, metered = "exemplar", 1 << 30, False, False
@@ -73,11 +73,13 @@ class Exemplar:
 
 
 async def _tasks(scenario: Scenario) -> list[Task]:
-    exemplar = Exemplar(scenario)
+    exemplar = ReferenceEngine(scenario)
     trial = Trial(exemplar, Mode(False, scenario.agent.conversational), seed=0, max_tokens=1)
     tasks: list[Task] = []
     # An expected call may leave out arguments that the tool requires.
-    async with contextlib.aclosing(Player(scenario, staged(scenario, checked=False), trial)) as player:
+    async with contextlib.aclosing(
+        Player(scenario, with_mock_tools(scenario, checked=False), trial)
+    ) as player:
         for number, turn in enumerate(scenario.script.turns, 1):
             exemplar.learn(turn)
             prompts = [exchange.prompt for exchange in await player.play(turn)]
@@ -90,9 +92,9 @@ def _of_turn(name: str, expect: Expect, prompts: Sequence[Prompt]) -> Iterator[T
     if expect.calls:
         yield Task(f"{name}/call", "scenarios", "call", prompts[0], partial(_verify_calls, expect))
     kind = "result" if expect.calls else "words"
-    in_words = expect.model_copy(update={"call": [], "no_call": not expect.may_call})
+    text_verifier = expect.model_copy(update={"call": [], "no_call": not expect.may_call})
     yield Task(
-        f"{name}/{kind}", "scenarios", kind, prompts[-1], partial(_verify_words, in_words, prompts[-1])
+        f"{name}/{kind}", "scenarios", kind, prompts[-1], partial(_verify_words, text_verifier, prompts[-1])
     )
 
 
@@ -112,7 +114,7 @@ def _first(pattern: str) -> str:
 
 
 def _instance(expected: Any, schema: Schema) -> Any:
-    """A value that fits what is expected, of the type that the tool takes."""
+    """Return a value that fits what is expected, of the type that the tool takes."""
     schema = schema if isinstance(schema, Mapping) else {}
     if isinstance(expected, Mapping):
         return {key: _instance(v, schema.get("properties", {}).get(key, {})) for key, v in expected.items()}

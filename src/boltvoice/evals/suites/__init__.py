@@ -13,7 +13,10 @@ NAMES = ("bfcl", "when2call", "ifeval", "tasks", "needle", "persona", "grounding
 
 
 def find_suites(specs: Sequence[str]) -> list[Suite]:
-    """The suites for names, `all`, scenario files and folders, and NeMo Gym files. Each has its own name."""
+    """Return the suites for names, `all`, scenario files and folders, and NeMo Gym files.
+
+    Each has its own name.
+    """
     wanted = dict.fromkeys(name for spec in specs for name in (NAMES if spec == "all" else [spec]))
     found = {spec: _find(spec) for spec in wanted}
     names = [suite.name for suite in found.values()]
@@ -23,7 +26,7 @@ def find_suites(specs: Sequence[str]) -> list[Suite]:
 
 
 def data_for(suite: Suite, data: Path | None, among: Sequence[Suite]) -> Path | None:
-    """The part of `--data` that is this suite's: a folder named after it, or else the whole."""
+    """Return the part of `--data` that is this suite's: a folder named after it, or else the whole."""
     if data is None:
         return None
     if not data.exists():

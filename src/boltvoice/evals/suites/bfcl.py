@@ -80,7 +80,7 @@ class Question:
 
 
 def questions(sources: Sources) -> list[Question]:
-    """Those of every category whose file is there."""
+    """Return the questions of every category whose file is there."""
     folder = sources.data or PUBLICATION.download()
     paths = {category: path for category, name in _FILES.items() if (path := find(folder, name))}
     absent = ", ".join(name for category, name in _FILES.items() if category not in paths)

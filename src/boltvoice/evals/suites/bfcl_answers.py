@@ -29,7 +29,7 @@ class Answer:
 
 
 def fault(answers: Sequence[Answer], calls: Sequence[ToolCall]) -> str:
-    """Why `calls`, in any order, are not the answers. Empty if they are."""
+    """Return why `calls`, in any order, are not the answers, or "" if they are."""
     if len(calls) != len(answers):
         return f"Calls made: {len(calls)}. Calls expected: {len(answers)}."
     unmatched = list(calls)

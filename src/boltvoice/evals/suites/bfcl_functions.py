@@ -47,7 +47,7 @@ class Function(pydantic.BaseModel, frozen=True):
 
 
 def tool_name(function_name: str) -> str:
-    """Many servers refuse a dot in a tool's name, so no model is shown one."""
+    """Return a function's name without dots, which many servers refuse."""
     return function_name.replace(".", "_")
 
 

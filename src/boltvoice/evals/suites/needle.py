@@ -57,7 +57,7 @@ class Logbook:
 
 
 def logbook(seed: str, length: int) -> Logbook:
-    """One with enough filler for `length` tokens. Its needles and questions do not depend on the length."""
+    """Return a logbook of about `length` tokens. Its needles and questions do not depend on the length."""
     rng = random.Random(seed)
     secrets, spices, keepers = (_shuffled(pool, rng) for pool in (_SECRETS, _SPICES, _KEEPERS))
     needles, questions = [], []

@@ -40,7 +40,7 @@ class Publication:
     """By each file's path in the folder."""
 
     def download(self) -> Path:
-        """The folder in the cache that holds every file, fetching those that it lacks."""
+        """Return the folder in the cache that holds every file, fetching those that it lacks."""
         cached = settings.benchmarks_dir() / f"{self.repo.replace('/', '--')}@{self.commit[:12]}"
         for name in self.sha256:
             self._keep(name, cached / name)
@@ -87,7 +87,7 @@ class Publication:
 
 
 def find(folder: Path, name: str) -> Path | None:
-    """The file at the relative path `name`, in any letter case and as either `.json` or `.jsonl`."""
+    """Return the file at the relative path `name`, in any letter case and as either `.json` or `.jsonl`."""
     first, *rest = PurePosixPath(name).parts
     wanted = first.lower().removesuffix(".jsonl").removesuffix(".json")
     spellings = [wanted] if rest else [f"{wanted}.json", f"{wanted}.jsonl"]
@@ -102,7 +102,10 @@ def find(folder: Path, name: str) -> Path | None:
 
 
 def read_rows(path: Path, model: type[RowT]) -> dict[str, tuple[int, RowT]]:
-    """Each row and the number of its line, by its id. Raises `InputError`, naming the file and line."""
+    """Return each row and the number of its line, by its id.
+
+    Raises `InputError`, naming the file and line.
+    """
     rows: dict[str, tuple[int, RowT]] = {}
     for line, fields in read_jsonl(path):
         try:

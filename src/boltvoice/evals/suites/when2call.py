@@ -72,7 +72,7 @@ def questions(sources: Sources) -> list[Question]:
 
 
 def behaviour_of(text: str) -> Behaviour:
-    """What an English reply without a call does, by its wording. Of two things, the first counts."""
+    """Classify an English reply that has no call, by its wording. The first match counts."""
     text = _PLEASANTRY.sub("", text.replace("’", "'"))
     declines, asks = _DECLINES.search(text), _ASKS.search(text) or _QUESTION.search(text)
     if not declines:

@@ -1,4 +1,4 @@
-"""From a Hugging Face `config.json` to the keys and tensors that llama.cpp expects of that model."""
+"""Maps a Hugging Face `config.json` to the GGUF keys and tensors that llama.cpp expects."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -37,7 +37,7 @@ class Architecture:
 
 
 def read_architecture(path: Path) -> Architecture:
-    """Llama, or the text model of a Gemma 4. Anything else is an `InputError`."""
+    """Return the architecture of a Llama or of a Gemma 4's text model. Raises `InputError` for others."""
     config = read_json(path)
     kind = config.get("model_type")
     advice = "Convert it with llama.cpp's own tools, and give --model the GGUF."
@@ -82,7 +82,7 @@ class _LlamaRope(BaseModel):
     original_max_position_embeddings: Size = 8192
 
     def divisors(self, base: float, head: int) -> np.ndarray | None:
-        """What each frequency is divided by."""
+        """Return what each frequency is divided by."""
         if "llama3" not in (self.rope_type, self.type):
             return np.full(head // 2, self.factor) if "linear" in (self.rope_type, self.type) else None
         turns = self.original_max_position_embeddings / (2 * np.pi * base ** (np.arange(0, head, 2) / head))

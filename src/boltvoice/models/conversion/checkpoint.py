@@ -42,7 +42,7 @@ class Weight:
         return math.prod(self.shape) * _STORED_AS[self.dtype].itemsize
 
     def rows(self, start: int, stop: int) -> np.ndarray:
-        """Those rows as float32. A vector is one row."""
+        """Return those rows as float32. A vector is one row."""
         stored, width = _STORED_AS[self.dtype], self.shape[-1]
         count = (min(stop, self.row_count) - start) * width
         values = np.fromfile(self.path, stored, count, offset=self.offset + start * width * stored.itemsize)
@@ -63,7 +63,10 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def weight_files(folder: Path) -> list[Path]:
-    """The safetensors files that a folder should have. As in transformers, one whole file beats an index."""
+    """Return the safetensors files that a folder should have.
+
+    As in transformers, one whole file beats an index.
+    """
     if (folder / WEIGHTS).is_file() or not (folder / WEIGHTS_INDEX).is_file():
         return [folder / WEIGHTS]
     shards = read_json(folder / WEIGHTS_INDEX).get("weight_map")
@@ -86,7 +89,7 @@ def require_checkpoint(folder: Path) -> None:
 
 
 def read_weights(path: Path, wanted: Callable[[str], bool] = lambda name: True) -> dict[str, Weight]:
-    """The tensors in a file, by name. None of their data is read."""
+    """Return the tensors in a file, by name. None of their data is read."""
     damaged = InputError(f"{path} is cut off, or is not a safetensors file of floats. Download it again.")
     with path.open("rb") as stream:
         length = int.from_bytes(stream.read(8), "little")

@@ -56,7 +56,7 @@ def convert(source: Mapping[str, Path], out: Path, *, name: str, quantization: Q
 
 
 def folder_source(folder: Path) -> Source:
-    """A folder's text model. One that is unsupported or not whole is an `InputError`. No weight is read."""
+    """Return a folder's text model, reading no weight. Raises `InputError` if unsupported or incomplete."""
     if (folder / CONFIG).is_file():
         read_architecture(folder / CONFIG)  # Before anyone is sent to find an unsupported model's weights.
     require_checkpoint(folder)
@@ -80,7 +80,7 @@ def write_unquantized(source: Source, out: Path, kind: Type | None = None) -> No
 
 
 def conversion_path(folder: Path) -> Path:
-    """Where the cache keeps a folder's GGUF. Any change to the folder's model changes the name."""
+    """Return where the cache keeps a folder's GGUF. Any change to the folder's model changes the name."""
     files = [folder / name for name in (CONFIG, TOKENIZER, TOKENIZER_CONFIG, TEMPLATE)] + weight_files(folder)
     found = ((path.name, path.stat()) for path in files if path.exists())
     state = [(name, stat.st_size, stat.st_mtime_ns, stat.st_ino) for name, stat in found]
@@ -88,7 +88,10 @@ def conversion_path(folder: Path) -> Path:
 
 
 def converted(folder: Path) -> Path:
-    """A folder's model as a 16-bit GGUF in the cache. It replaces that of the folder's earlier contents."""
+    """Return a folder's model as a 16-bit GGUF in the cache.
+
+    It replaces that of the folder's earlier contents.
+    """
     target = conversion_path(folder)
     if target.exists():
         return target
@@ -130,7 +133,7 @@ def _source(
 
 
 def _interleaved(weight: Weight, start: int, stop: int, head: int) -> np.ndarray:
-    """Transformers rotates dimension i of a head with i + half, and llama.cpp rotates it with i + 1."""
+    """Permute rows for RoPE: transformers pairs dimension i with i + half, and llama.cpp with i + 1."""
     first = start - start % head
     heads = weight.rows(first, stop + -stop % head)
     paired = heads.reshape(-1, 2, head // 2, heads.shape[1]).swapaxes(1, 2).reshape(heads.shape)
@@ -138,7 +141,7 @@ def _interleaved(weight: Weight, start: int, stop: int, head: int) -> np.ndarray
 
 
 def _weights(files: Iterable[Path], architecture: Architecture) -> dict[str, Weight]:
-    """The text model's, by their names in GGUF."""
+    """Return the text model's weights, by their GGUF names."""
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[architecture.name.upper()], architecture.layers)
     found, shapes = {}, {HEAD: architecture.shapes[EMBEDDINGS], **architecture.shapes}
     for file in files:
@@ -162,6 +165,6 @@ def _weights(files: Iterable[Path], architecture: Architecture) -> dict[str, Wei
 
 
 def _alike(one: Weight, other: Weight) -> bool:
-    """By a sample of rows. Training a head alone moves all of them."""
+    """Return whether two matrices are equal, by a sample of rows. Training a head changes all of them."""
     sample = range(0, one.row_count, one.row_count // _SAMPLE_ROWS + 1)
     return all(np.array_equal(one.rows(row, row + 1), other.rows(row, row + 1)) for row in sample)

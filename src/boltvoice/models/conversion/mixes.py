@@ -44,8 +44,8 @@ _MIX_OF = {
 }
 
 
-def mixed(tensors: Sequence[Tensor], layers: int, mix: Mix, tables: Type | None = None) -> list[Tensor]:
-    """The tensors in a mix's types. None is widened, which would cost bytes and bring nothing back.
+def apply_mix(tensors: Sequence[Tensor], layers: int, mix: Mix, tables: Type | None = None) -> list[Tensor]:
+    """Return the tensors in a mix's types. None is widened, which would cost bytes and bring nothing back.
 
     Unless `tables` says otherwise, a model with a per-layer table keeps both in Q8_0, as NVIDIA's file does.
     """
@@ -62,7 +62,7 @@ def mixed(tensors: Sequence[Tensor], layers: int, mix: Mix, tables: Type | None 
     return list(map(choose, tensors))
 
 
-def narrowed(tensors: Sequence[Tensor], excess: int, *, spare_tables: bool = False) -> list[Tensor]:
+def shrink(tensors: Sequence[Tensor], excess: int, *, spare_tables: bool = False) -> list[Tensor]:
     """The tensors, at least `excess` bytes smaller if that is possible, and otherwise as small as they go."""
     chosen = {tensor.name: tensor for tensor in tensors}
     for name, kind in _steps(tensors):
@@ -74,7 +74,7 @@ def narrowed(tensors: Sequence[Tensor], excess: int, *, spare_tables: bool = Fal
     return list(chosen.values())
 
 
-def name_of_mix(tensors: Sequence[Tensor], layers: int, asked: Mix) -> str:
+def mix_name(tensors: Sequence[Tensor], layers: int, asked: Mix) -> str:
     """What to call the result: the mix that was asked for, unless most working weights are narrower."""
     weights: Counter[str] = Counter()
     for tensor in filter(is_working, tensors):
@@ -84,12 +84,12 @@ def name_of_mix(tensors: Sequence[Tensor], layers: int, asked: Mix) -> str:
 
 
 def is_working(tensor: Tensor) -> bool:
-    """Whether it is one of a layer's matrices."""
+    """Return whether the tensor is one of a layer's matrices."""
     return len(tensor.shape) == 2 and _layer(tensor) is not None
 
 
 def uses_importance(tensor: Tensor) -> bool:
-    """ggml rounds Q8_0 and the floats to the nearest value, whatever an importance matrix says."""
+    """Return whether an importance matrix affects this type. Q8_0 and the floats ignore one."""
     return is_working(tensor) and _bits(tensor.type) < _bits(Type.Q8_0)
 
 

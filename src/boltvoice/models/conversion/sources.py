@@ -46,7 +46,7 @@ class Source:
 
 
 def gguf_source(path: Path) -> Source:
-    """A dense Llama or Gemma 4 in one file. Anything else is an `InputError`."""
+    """Return the source for a dense Llama or Gemma 4 in one file. Raises `InputError` for anything else."""
     header = read_header(path)
     if header.architecture not in ("llama", "gemma4") or any(len(each.shape) > 2 for each in header.tensors):
         raise InputError(
@@ -74,7 +74,10 @@ def gguf_source(path: Path) -> Source:
 
 
 def is_used(name: str, metadata: Mapping[str, Any]) -> bool:
-    """A layer that reads another's cache never computes keys or values, though files hold their weights."""
+    """Return whether llama.cpp uses a tensor.
+
+    A layer that shares a KV cache never uses its K and V weights.
+    """
     prefix = metadata["general.architecture"]
     with_cache = metadata[f"{prefix}.block_count"] - metadata.get(f"{prefix}.attention.shared_kv_layers", 0)
     match = _CACHE_TENSOR.fullmatch(name)
@@ -86,7 +89,7 @@ def row_count(tensor: Tensor) -> int:
 
 
 def labelled(metadata: Mapping[str, Any], file_type: str) -> dict[str, Any]:
-    """With the keys that name a mix of types, such as Q4_K_M or BF16."""
+    """Return the metadata with the keys that name a mix of types, such as Q4_K_M or BF16."""
     number = LlamaFileType.ALL_F32 if file_type == "F32" else LlamaFileType[f"MOSTLY_{file_type}"]
     return {**metadata, "general.file_type": int(number), "general.quantization_version": GGML_QUANT_VERSION}
 

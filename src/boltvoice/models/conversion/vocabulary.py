@@ -24,7 +24,7 @@ _LLAMA_3_WORDS = json.dumps(r"[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}|").strip('"')
 
 
 def read_vocabulary(folder: Path) -> dict[str, Any]:
-    """There is a token for each row of the model's embeddings."""
+    """Return the tokenizer keys of a folder, with a token for each row of the model's embeddings."""
     return vocabulary_keys({name: folder / name for name in (CONFIG, TOKENIZER, TOKENIZER_CONFIG, TEMPLATE)})
 
 
@@ -78,7 +78,7 @@ def _keys(
 
 
 def _word_pattern(tokenizer: Mapping[str, Any], added: set[str]) -> str | None:
-    """llama.cpp's name for the way in which text is cut into words."""
+    """Return llama.cpp's name for the pre-tokenizer."""
     # transformers may save SmolLM2's tokenizer as plain GPT-2's, so its own tokens are the surer sign.
     if choose_dialect("llama", added) is SMOLLM:
         return "smollm"

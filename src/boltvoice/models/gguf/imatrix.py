@@ -19,7 +19,7 @@ _MAX_OLD_BYTES = 2**28
 
 @dataclass(frozen=True, slots=True)
 class Inputs:
-    """What was multiplied by one matrix: the sum of squares in each column, over `count` tokens."""
+    """The activations into one matrix: the sum of squares in each column, over `count` tokens."""
 
     squares: np.ndarray
     count: int
@@ -30,7 +30,7 @@ Matrix = Mapping[str, Inputs]
 
 
 def importance(matrix: Matrix, tensors: Iterable[Tensor], origin: str) -> dict[str, np.ndarray]:
-    """Each column's mean square, for the tensors that have one. Another model's is an `InputError`."""
+    """Return each column's mean square, by tensor. Raises `InputError` for another model's matrix."""
     found = {}
     for tensor in tensors:
         if (inputs := matrix.get(tensor.name)) is None or inputs.count <= 0:

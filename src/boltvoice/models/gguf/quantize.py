@@ -28,7 +28,7 @@ _NARROWER = {
 
 
 def best_quantization() -> Quantization:
-    """Q4_K_M needs ggml's quantizer, which the engine's wheel exports on some systems only."""
+    """Return the best mix that can be written here. Q4_K_M needs the wheel to export ggml's quantizer."""
     return "Q4_K_M" if _ggml_quantizer() else "Q8_0"
 
 
@@ -56,12 +56,12 @@ def fit_to_rows(kind: Type, shape: tuple[int, ...]) -> Type:
 
 
 def can_write(kind: Type) -> bool:
-    """Without ggml's quantizer there are only the `gguf` package's plain types, and no use of importance."""
+    """Return whether this can be written here. Without ggml's quantizer, only `gguf`'s plain types can."""
     return _ggml_quantizer() is not None or not kind.name.endswith("_K")
 
 
 def quantize(rows: np.ndarray, kind: Type, importance: np.ndarray | None = None) -> np.ndarray:
-    """The bytes of a matrix in `kind`. Other threads run meanwhile.
+    """Return the bytes of a matrix in `kind`. Other threads run meanwhile.
 
     `importance` has a number for each column: the rounding is chosen to spare those with the largest.
     """
@@ -90,7 +90,7 @@ def dequantize(blocks: np.ndarray, kind: Type) -> np.ndarray:
 
 @cache
 def wheel_library() -> ctypes.CDLL | None:
-    """The engine's own binary, which holds all of llama.cpp but exports it on some systems only."""
+    """Return the engine's own binary, which holds all of llama.cpp but exports it on some systems only."""
     package = importlib.util.find_spec("xllamacpp")
     folders = package.submodule_search_locations if package else None
     extension = importlib.machinery.PathFinder.find_spec("xllamacpp", folders or [])
@@ -101,7 +101,7 @@ def wheel_library() -> ctypes.CDLL | None:
 
 
 def _is_sensitive(layer: int, layers: int) -> bool:
-    """The first and last eighth of the layers, and every third between."""
+    """Return whether a layer gets wider types: the first and last eighth, and every third between."""
     return not layers // 8 <= layer < 7 * layers // 8 or (layer - layers // 8) % 3 == 2
 
 

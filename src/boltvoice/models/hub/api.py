@@ -46,7 +46,7 @@ class HubFile:
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class FileInfo:
     """What the hub says about a file. `etag` changes whenever the content does."""
 
     size: int | None
@@ -62,7 +62,7 @@ def check_repo(repo: str) -> None:
         raise InputError(f"{repo!r} is not the name of a repository. Write it as owner/repo.")
 
 
-def describe(file: HubFile) -> Offer:
+def describe(file: HubFile) -> FileInfo:
     """Ask about a file without downloading it."""
     with _client(file.repo) as client:
         response = client.head(_url(file))
@@ -77,7 +77,7 @@ def describe(file: HubFile) -> Offer:
         raise HubUnreachableError(f"A web page came in place of {file.repo}. Sign in to this network first.")
     size = headers.get("x-linked-size") or headers.get("content-length", "")
     etag = headers.get("x-linked-etag") or headers.get("etag", "")
-    return Offer(int(size) if size.isdecimal() else None, etag.removeprefix("W/").strip('"'))
+    return FileInfo(int(size) if size.isdecimal() else None, etag.removeprefix("W/").strip('"'))
 
 
 @contextmanager
@@ -93,7 +93,7 @@ def stream(file: HubFile, start: int, stop: int | None = None) -> Iterator[tuple
 
 
 def open_file(file: HubFile) -> BinaryIO:
-    """A seekable stream that asks the hub only for the parts that are read."""
+    """Return a seekable stream that asks the hub only for the parts that are read."""
     size = describe(file).size
     if size is None:
         raise HubUnreachableError(f"The hub does not give the size of {file.filename}. Download it first.")

@@ -33,7 +33,7 @@ def fetch(
     size: int | None = None,
     sha256: str | None = None,
 ) -> Path:
-    """The path of a hub file, downloaded unless it is here. Only read it: it may be another program's.
+    """Return the path of a hub file, downloaded unless it is here. Only read it: it may be another program's.
 
     Raises `ModelUnavailableError` if the hub is out of reach or refuses, and `DiskFullError` before
     downloading what would not fit.
@@ -57,7 +57,7 @@ def fetch_file(file: HubFile) -> Path:
 
 
 def check(file: HubFile) -> tuple[HubFile, Path]:
-    """Raise unless the hub serves `file` and it fits. Return it fully described, and its partial file."""
+    """Return `file` fully described, and its partial file. Raises unless the hub serves it and it fits."""
     offer = api.describe(file)
     file = replace(file, size=file.size or offer.size, sha256=file.sha256 or offer.sha256)
     # Named for the content, so that bytes of one upload are never continued with those of the next.
@@ -69,7 +69,7 @@ def check(file: HubFile) -> tuple[HubFile, Path]:
 
 
 def find(file: HubFile) -> Path | None:
-    """Where a file is on this machine, if anywhere. Never uses the network."""
+    """Return a file's path on this machine, or None. Never uses the network."""
     target = _target(file)
     if target.is_file() and file.size in (None, target.stat().st_size):
         return target
@@ -102,7 +102,7 @@ def discard(path: Path) -> None:
 
 
 def repo_folder(repo: str, revision: str | None = None) -> Path:
-    """Where our own downloads from a repository are kept."""
+    """Return where our own downloads from a repository are kept."""
     name = repo.replace("/", "--")
     return settings.models_dir() / (f"{name}@{quote(revision, safe='')[:12]}" if revision else name)
 
@@ -116,7 +116,7 @@ def _download(file: HubFile, partial: Path, target: Path) -> None:
         if other != partial:
             other.unlink()
     with progress(f"Downloading {file.repo}/{file.filename}", file.size or 0) as show:
-        _transfer_patiently(file, partial, show)
+        _transfer_with_retries(file, partial, show)
     if not _matches(file, partial):
         partial.unlink()
         raise ModelUnavailableError(
@@ -125,8 +125,8 @@ def _download(file: HubFile, partial: Path, target: Path) -> None:
     move_into_place(partial, target)
 
 
-def _transfer_patiently(file: HubFile, partial: Path, show: Callable[[int], None]) -> None:
-    """Carry on after each broken connection, until several in a row have got no further."""
+def _transfer_with_retries(file: HubFile, partial: Path, show: Callable[[int], None]) -> None:
+    """Resume after each broken connection, until several in a row make no progress."""
     pauses, furthest = iter(_RETRY_PAUSES_SECONDS), disk_usage(partial)
     while True:
         try:

@@ -11,7 +11,7 @@ _OLLAMA_SERVICE_STORE = Path("/usr/share/ollama/.ollama/models")
 
 
 def find_elsewhere(file: HubFile) -> Path | None:
-    """A readable copy of `file` in another program's store, of the right size if that is known."""
+    """Return a readable copy of `file` in another program's store, of the right size if that is known."""
     for path in _candidates(file):
         with suppress(OSError):
             if path.is_file() and os.access(path, os.R_OK) and file.size in (None, path.stat().st_size):
@@ -20,7 +20,7 @@ def find_elsewhere(file: HubFile) -> Path | None:
 
 
 def folders_elsewhere(repo: str, revision: str | None = None) -> Iterator[Path]:
-    """The folders in which other programs keep a repository's files under their own names."""
+    """Yield the folders in which other programs keep a repository's files under their own names."""
     cached = _hugging_face_folder(repo)
     commit = revision or "main"
     with suppress(OSError, ValueError):

@@ -1,4 +1,4 @@
-"""From segments to token ids. Only a `Control` segment ever becomes a control token."""
+"""Turns segments into token ids. Only a `Control` segment ever becomes a control token."""
 
 import re
 from array import array
@@ -61,7 +61,7 @@ class Tokenizer:
         return len(self._tokens)
 
     def encode(self, segments: Iterable[Segment]) -> list[int]:
-        """The ids of `segments`, with adjacent text joined first. Nothing is added at either end."""
+        """Return the ids of `segments`, with adjacent text joined first. Nothing is added at either end."""
         ids: list[int] = []
         for is_control, group in groupby(segments, lambda segment: isinstance(segment, Control)):
             texts = (segment.token if isinstance(segment, Control) else segment for segment in group)
@@ -69,19 +69,19 @@ class Tokenizer:
         return ids
 
     def token_id(self, spelling: str) -> int:
-        """The id of the one token that the vocabulary spells so."""
+        """Return the id of the one token that the vocabulary spells so."""
         if (found := self._ids.get(spelling.encode())) is None:
             raise InputError(f"The model's vocabulary has no token {spelling}. Use a model that has.")
         return found
 
     def piece(self, token_id: int) -> bytes:
-        """A token's bytes, which may be part of a character. Control tokens are spelled out."""
+        """Return a token's bytes, which may be part of a character. Control tokens are spelled out."""
         if not 0 <= token_id < len(self):
             raise InputError(f"{token_id} is not a token id: the vocabulary has {len(self):,} tokens.")
         token = self._tokens[token_id]
         match self._types[token_id]:
             case TokenType.NORMAL:
-                return self._pretokenizer.read(token)
+                return self._pretokenizer.to_bytes(token)
             case TokenType.BYTE if _BYTE.fullmatch(token):
                 return bytes.fromhex(token[3:5])
             case _:
@@ -92,7 +92,7 @@ class Tokenizer:
             yield from self._words.get(word, self._word)
 
     def _word(self, word: str) -> Iterable[int]:
-        spelled = self._pretokenizer.spell(word)
+        spelled = self._pretokenizer.to_symbols(word)
         # llama.cpp takes a run of Gemma's line breaks whole where the vocabulary has it.
         whole = spelled.startswith("\n") and self._ids.get(spelled.encode()) is not None
         for symbol in [spelled.encode()] if whole else merge(map(str.encode, spelled), self._ranks):
@@ -114,7 +114,7 @@ class Tokenizer:
 
 
 def prompt_format(architecture: str, metadata: Mapping[str, Any]) -> tuple[Dialect, Tokenizer] | None:
-    """How prompts are written for a model with these GGUF keys, if that is known here."""
+    """Return the dialect and the tokenizer for a model with these GGUF keys, if they are known."""
     try:
         tokenizer = Tokenizer(metadata)
     except UnknownVocabularyError:
@@ -126,7 +126,7 @@ def prompt_format(architecture: str, metadata: Mapping[str, Any]) -> tuple[Diale
 
 
 class _Cache:
-    """Remembers the ids of texts, and starts afresh when they fill about `limit` bytes."""
+    """Caches the ids of texts, and is emptied when they fill about `limit` bytes."""
 
     _ENTRY_BYTES = 200
 

@@ -1,4 +1,4 @@
-"""How each family of vocabulary cuts text into words, and spells them in its tokens."""
+"""Pre-tokenizers: how each family of vocabulary splits text into words, and maps them to BPE symbols."""
 
 import re
 import unicodedata
@@ -12,12 +12,12 @@ SPACE = "▁"
 
 class Pretokenizer(Protocol):
     def words(self, text: str) -> Iterable[str]:
-        """The stretches that no token crosses."""
+        """Split text into the pieces that no token crosses."""
 
-    def spell(self, word: str) -> str: ...
+    def to_symbols(self, word: str) -> str: ...
 
-    def read(self, token: str) -> bytes:
-        """What an ordinary token stands for."""
+    def to_bytes(self, token: str) -> bytes:
+        """Return the bytes that an ordinary token stands for."""
 
 
 class GemmaPretokenizer:
@@ -35,10 +35,10 @@ class GemmaPretokenizer:
     def words(self, text: str) -> Iterable[str]:
         return self._word.findall(text)
 
-    def spell(self, word: str) -> str:
+    def to_symbols(self, word: str) -> str:
         return word.replace(" ", SPACE)
 
-    def read(self, token: str) -> bytes:
+    def to_bytes(self, token: str) -> bytes:
         return token.replace(SPACE, " ").encode()
 
 
@@ -56,10 +56,10 @@ class SmolLMPretokenizer:
         outline = text if text.isascii() else "".join(map(_ascii_of_its_kind, text))
         return (text[match.start() : match.end()] for match in self._WORD.finditer(outline))
 
-    def spell(self, word: str) -> str:
+    def to_symbols(self, word: str) -> str:
         return word.encode().decode("latin-1").translate(self._printable)
 
-    def read(self, token: str) -> bytes:
+    def to_bytes(self, token: str) -> bytes:
         return token.translate(self._bytes).encode("latin-1", errors="replace")
 
 

@@ -36,7 +36,10 @@ USER_DEFINED = {
 
 
 def copied_vocabulary(path: Path) -> dict[str, Any]:
-    """The tokenizer's keys in a GGUF. Its chat template is left out, since it may describe another model."""
+    """Return the tokenizer's keys in a GGUF.
+
+    Its chat template is left out, since it may describe another model.
+    """
     metadata = read_header(path).metadata
     if str(metadata.get("tokenizer.ggml.model")) != "gemma4" or "tokenizer.ggml.tokens" not in metadata:
         raise InputError(f"{path} does not hold Gemma 4's vocabulary. Give a GGUF that does, or none.")

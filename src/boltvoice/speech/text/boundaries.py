@@ -1,4 +1,4 @@
-"""Where plain text may be cut into chunks without cutting a price, a time or a name in two."""
+"""Finds sentence and clause boundaries, without cutting a price, a time or a name in two."""
 
 import re
 from enum import Enum, auto
@@ -17,18 +17,18 @@ _WEEKDAY = r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|[A-Z]{1,2}[SD]?T\b|UTC"
 _TITLES = {"Dr", "Dra", "Sr", "Sra", "Prof", "Mr", "Mrs", "Ms", "Miss", "Sig", "Dott"}
 
 
-class Verdict(Enum):
+class Boundary(Enum):
     SENTENCE = auto()
     CLAUSE = auto()
     NONE = auto()
     UNDECIDED = auto()
 
 
-def judge(text: str, at: int, language: str) -> Verdict:
-    """What the mark at `text[at]` ends. More text never changes a verdict other than `UNDECIDED`."""
+def classify(text: str, at: int, language: str) -> Boundary:
+    """Return what the mark at `text[at]` ends. More text changes no answer but `UNDECIDED`."""
     mark, before, after = text[at], text[:at], text[at + 1 :]
     word = before.rpartition(" ")[2].lstrip("\"'“‘«(")
-    ends = Verdict.SENTENCE if mark in _SENTENCE_MARKS else Verdict.CLAUSE
+    ends = Boundary.SENTENCE if mark in _SENTENCE_MARKS else Boundary.CLAUSE
     # Most marks are safe as they stand. Waiting for the space would cost a whole token of the model's time.
     in_address = "/" in word or ("." in word and mark == "?")
     is_plain = mark not in ".:–" and not in_address and not (mark in ",—" and word[-1:].isdigit())
@@ -36,20 +36,20 @@ def judge(text: str, at: int, language: str) -> Verdict:
         return ends
     after = after.lstrip(_CLOSERS)
     if not after:
-        return Verdict.UNDECIDED
+        return Boundary.UNDECIDED
     if not after[0].isspace():
-        return Verdict.NONE
+        return Boundary.NONE
     if mark == "." and _leads_on(before, word, language):
-        return Verdict.NONE
+        return Boundary.NONE
     if not (continuation := _continuation(before, word, mark, language)):
         return ends
     if not re.match(r" *(?:[^ ]\w*\W|\n)", after):
-        return Verdict.UNDECIDED
-    return Verdict.NONE if re.match(continuation, after.lstrip(" ")) else ends
+        return Boundary.UNDECIDED
+    return Boundary.NONE if re.match(continuation, after.lstrip(" ")) else ends
 
 
 def _leads_on(before: str, word: str, language: str) -> bool:
-    """Whether a stop here belongs to a title, an initial or an item's number."""
+    """Return whether a stop here belongs to a title, an initial or an item's number."""
     lexicon = LEXICONS.get(language)
     if language == "de" and re.search(rf"\b(?:(?:{GERMAN_ARTICLES}) \d{{1,3}}|[zdu]|d\. h|u\. a)$", before):
         return True
@@ -58,7 +58,7 @@ def _leads_on(before: str, word: str, language: str) -> bool:
 
 
 def _continuation(before: str, word: str, mark: str, language: str) -> str:
-    """If the next word decides whether this mark ends anything: a pattern for those that carry on."""
+    """Return a pattern for next words that continue the sentence, if the next word decides that."""
     lexicon = LEXICONS.get(language)
     months = "|".join(lexicon.months) if lexicon else "(?!)"
     if mark == ",":
@@ -78,7 +78,7 @@ def _continuation(before: str, word: str, mark: str, language: str) -> str:
 
 
 def safe_gap(text: str, language: str) -> int:
-    """The last space in unfinished text at which a cut is safe whatever comes next, or 0."""
+    """Return the last space in unfinished text at which a cut is safe whatever comes next, or 0."""
     inside = {at for term in terms(text, language) for at in range(term.start, term.end)}
     for word in reversed(list(re.finditer(r"\S+(?= )", text))):
         plain = word[0].lstrip("\"'“‘«(").rstrip(",;")

@@ -1,10 +1,10 @@
-"""Turns a reply, as it streams, into chunks that a voice can say, each with its place in the reply."""
+"""Cuts a streamed reply into normalized chunks for TTS, each with its span in the reply."""
 
 import re
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 
-from boltvoice.speech.text.boundaries import MARKS, Verdict, judge, safe_gap
+from boltvoice.speech.text.boundaries import MARKS, Boundary, classify, safe_gap
 from boltvoice.speech.text.lexicons import primary_language
 from boltvoice.speech.text.markup import MarkupFilter
 from boltvoice.speech.text.normalization import IDEOGRAPHS, Term, terms
@@ -25,14 +25,14 @@ class Chunk:
     word_ends: tuple[tuple[float, int], ...] = field(default=(), repr=False, compare=False)
 
     def heard(self, fraction: float) -> int:
-        """The offset in the reply after the last whole word played, once `fraction` of the sound has been."""
+        """Return the offset in the reply after the last whole word played, at `fraction` of the playback."""
         if fraction >= 1:
             return self.end
         return max((end for share, end in self.word_ends if share <= fraction), default=self.start)
 
 
 class Chunker:
-    """Reads one reply. `feed` and `finish` give the same chunks however the reply is split."""
+    """Chunks one reply. `feed` and `finish` give the same chunks however the reply is split."""
 
     def __init__(self, language: str = "en") -> None:
         self._language = primary_language(language)
@@ -45,11 +45,11 @@ class Chunker:
         self._has_spoken = False
 
     def feed(self, text: str) -> list[Chunk]:
-        """The chunks that `text` completes: the first clause at once, then clauses and sentences."""
+        """Return the chunks that `text` completes: the first clause at once, then clauses and sentences."""
         return self._read(self._markup.feed(text))
 
     def finish(self) -> list[Chunk]:
-        """What is left at the end of the reply."""
+        """Return the chunks that are left at the end of the reply."""
         ready = self._read(self._markup.feed("", final=True))
         return ready + self._read([("\n", self._offsets[-1])]) if self._text else ready
 
@@ -74,18 +74,18 @@ class Chunker:
         return ready
 
     def _next_cut(self) -> int:
-        """The length of the chunk that is ready, or 0."""
+        """Return the length of the chunk that is ready, or 0."""
         text = self._text
         for at in range(self._judged, len(text)):
-            verdict = judge(text, at, self._language) if text[at] in MARKS else Verdict.NONE
-            if verdict is Verdict.UNDECIDED:
+            verdict = classify(text, at, self._language) if text[at] in MARKS else Boundary.NONE
+            if verdict is Boundary.UNDECIDED:
                 break
             self._judged = at + 1
-            if verdict is Verdict.SENTENCE and not (
+            if verdict is Boundary.SENTENCE and not (
                 self._starts_line and _ITEM_NUMBER.fullmatch(text[: at + 1])
             ):
                 return at + 1
-            if verdict is Verdict.CLAUSE and (
+            if verdict is Boundary.CLAUSE and (
                 not self._has_spoken or _word_count(text[:at]) >= _CLAUSE_WORDS
             ):
                 return at + 1
@@ -112,7 +112,7 @@ class Chunker:
 
 
 def chunks(text: str, language: str = "en") -> list[Chunk]:
-    """The chunks of a whole text."""
+    """Return the chunks of a whole text."""
     chunker = Chunker(language)
     return chunker.feed(text) + chunker.finish()
 

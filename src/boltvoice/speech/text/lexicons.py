@@ -1,4 +1,4 @@
-"""The words that each language has for signs, units and abbreviations."""
+"""Each language's words for signs, units and abbreviations, for text normalization."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -162,5 +162,5 @@ LEXICONS = {lexicon.language: lexicon for lexicon in (_ENGLISH, _FRENCH, _GERMAN
 
 
 def primary_language(tag: str) -> str:
-    """The language of a tag such as "en-GB" or "de_AT"."""
+    """Return the language of a tag such as "en-GB" or "de_AT"."""
     return tag.strip().replace("_", "-").partition("-")[0].lower()

@@ -1,4 +1,4 @@
-"""Takes out of streamed text what is meant for the eye: Markdown, emoji, tags and stage directions.
+"""Strips from streamed text what must not be spoken: Markdown, emoji, tags and stage directions.
 
 Where the next characters decide what something is, it is held back until they come, for a bounded distance.
 So the result is the same however the stream is split, and the work is linear.
@@ -165,7 +165,7 @@ class MarkupFilter:
 
 
 def _is_stage_direction(inside: str, before: str, after: str) -> bool:
-    """Whether starred words are an action ("*sighs*") and not stress ("*two* screens").
+    """Return whether starred words are an action ("*sighs*") and not stress ("*two* screens").
 
     `before` and `after` are the nearest visible characters outside the stars.
     """

@@ -1,4 +1,4 @@
-"""Rewrites plain text as it is said: "$3.5" becomes "three dollars and fifty cents".
+"""Text normalization for TTS: "$3.5" becomes "three dollars and fifty cents".
 
 A language without a lexicon keeps its digits and signs, which the voice then reads in that language.
 """
@@ -41,7 +41,7 @@ class Term:
 
 
 def terms(text: str, language: str, after: str = "") -> list[Term]:
-    """Everything in `text` that is said. Punctuation stays with the term before it.
+    """Return the spoken form of each part of `text`. Punctuation stays with the term before it.
 
     `after` is what came just before it in the same clause: "in " makes "1999" a year.
     """
@@ -82,7 +82,7 @@ def _mark_at(text: str, at: int) -> str:
 
 @cache
 def _rules(language: str) -> tuple[_Rule, ...]:
-    """Tried in order at the start of each term. One that returns None passes its turn."""
+    """Return the rules to try, in order, at the start of each term. One that returns None does not apply."""
     if not (lexicon := LEXICONS.get(language)):
         return ((re.compile(_URL), lambda match: match["host"]),)
     groups = (_addresses, _dates, _times, _amounts, _abbreviations, _numbers, _signs)

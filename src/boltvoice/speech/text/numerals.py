@@ -27,7 +27,10 @@ def digits(written: str, lexicon: Lexicon) -> str:
 
 
 def number(written: str, lexicon: Lexicon) -> str:
-    """A number with the language's own separators. Codes, with a leading zero or very long, are spelt."""
+    """Return a number with the language's own separators.
+
+    Codes, with a leading zero or very long, are spelt.
+    """
     whole, fraction = _parts(written, lexicon)
     is_code = len(whole) > _LONGEST or (len(whole) > 1 and int(whole[0]) == 0)
     said = digits(whole, lexicon) if is_code else cardinal(int(whole), lexicon)
@@ -38,7 +41,7 @@ def number(written: str, lexicon: Lexicon) -> str:
 
 
 def counted(written: str, noun: Noun, lexicon: Lexicon) -> str:
-    """A number and its noun, in agreement."""
+    """Return a number and its noun, in agreement."""
     whole, fraction = _parts(written, lexicon)
     said = number(written, lexicon)
     is_one = whole == "1" and not fraction
@@ -111,7 +114,7 @@ def german_ordinal(value: int, before: str, lexicon: Lexicon) -> str:
 
 
 def _parts(written: str, lexicon: Lexicon) -> tuple[str, str]:
-    """The digits before and after the decimal mark."""
+    """Return the digits before and after the decimal mark."""
     ungrouped = written
     if re.match(r"[1-9]\d{0,2}\D", written):
         ungrouped = re.sub(rf"[{lexicon.thousands}](?=\d{{3}}(?!\d)|\d\d,\d{{3}})", "", written)

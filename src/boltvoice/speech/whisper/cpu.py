@@ -68,7 +68,7 @@ class CpuNetwork:
             logits = self._read(state, [tokens[-1], *guesses], kept, range(1 + len(guesses)))
 
     def _encode(self, request: Request) -> dict[str, Samples]:
-        """The decoder's state: the sound, and no tokens yet."""
+        """Run the encoder, and return the decoder's initial state."""
         whole = len(request.samples) // (2 * HOP) + _MARGIN if request.short_window else _POSITIONS
         positions, rows, bias = _window(whole)
         mel = log_mel(request.samples, self._filters, 2 * (int(rows[-1]) + 1))
@@ -81,7 +81,7 @@ class CpuNetwork:
     def _read(
         self, state: dict[str, Samples], tokens: list[int], kept: int, wanted: Sequence[int]
     ) -> Samples:
-        """Puts `tokens` after the first `kept` in the state. Gives the logits that follow the `wanted`."""
+        """Append `tokens` after the first `kept` in the KV cache. Return the logits after the `wanted`."""
         inputs = {
             **state,
             **{name: np.ascontiguousarray(state[name][:, :kept]) for name in self._cache_names},

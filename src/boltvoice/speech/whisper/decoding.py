@@ -1,4 +1,4 @@
-"""What the recogniser asks of the network, whichever device runs it, and the checks on its answer."""
+"""The interface to Whisper's network on any device, loop detection, and drafts from a partial transcript."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,12 +28,12 @@ class Decoded:
 
 class Network(Protocol):
     def decode(self, request: Request) -> Decoded:
-        """Greedy decoding. The draft and the short window are ways to save time that it may pass over."""
+        """Decode greedily. The draft and the short window are optimisations that may be ignored."""
         ...
 
 
 def loop_start(tokens: Sequence[int]) -> int | None:
-    """If the tokens end in a run said over and over, where its first repeat begins."""
+    """Return where the first repeat begins, if the tokens end in a repetition loop."""
     for period in range(1, len(tokens) // 2 + 1):
         start = len(tokens)
         while start > period and tokens[start - 1] == tokens[start - 1 - period]:
@@ -45,7 +45,7 @@ def loop_start(tokens: Sequence[int]) -> int | None:
 
 
 def continuation(tokens: Sequence[int], draft: Sequence[int], most: int) -> list[int]:
-    """What the draft says next, after the place in it that best matches the end of `tokens`."""
+    """Return the draft's next tokens, after the place in it that best matches the end of `tokens`."""
     for length in (2, 1):
         ending = list(tokens[-length:])
         places = [end for end in range(length, len(draft)) if list(draft[end - length : end]) == ending]

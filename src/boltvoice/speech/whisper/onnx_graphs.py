@@ -22,7 +22,7 @@ _BLOCK = 128
 
 
 def write_encoder(tensor: Tensor, layers: int, decoder_layers: int, path: Path) -> None:
-    """From the spectrogram to the keys and values that each layer of the decoder attends to."""
+    """Write the graph from a spectrogram to each decoder layer's cross-attention keys and values."""
     graph = _Graph(tensor, _many_rows)
     x = "mel"
     for name, stride in (("encoder.conv1", 1), ("encoder.conv2", 2)):
@@ -45,7 +45,7 @@ def write_encoder(tensor: Tensor, layers: int, decoder_layers: int, path: Path) 
 
 
 def write_decoder(tensor: Tensor, layers: int, path: Path) -> None:
-    """From the embeddings of new tokens to the logits of those that `wanted` names, and the longer cache."""
+    """Write the graph from new tokens' embeddings to the `wanted` logits and the longer KV cache."""
     graph = _Graph(tensor, _few_rows)
     places = graph.op("Gather", graph.weight("decoder.embed_positions.weight"), "positions")
     x = graph.op("Add", "embeddings", places)
@@ -151,6 +151,9 @@ def _few_rows(graph: _Graph, x: str, weight: Samples, _name: str) -> str:
 
 
 def _bytes(weight: Samples) -> tuple[npt.NDArray[np.uint8], Samples]:
-    """Weights around 128, and a scale for each run along the last axis. Signed ones saturate on AVX2."""
+    """Quantize to unsigned bytes with a scale for each block of the last axis.
+
+    Signed ones saturate on AVX2.
+    """
     scales = np.maximum(np.abs(weight).max(axis=-1), 1e-12) / np.float32(127)
     return (np.rint(weight / scales[..., None]) + 128).astype(np.uint8), scales

@@ -1,4 +1,4 @@
-"""Turns an utterance into words with Whisper, and noise into none."""
+"""Speech recognition (ASR) with Whisper, gated by VAD so that noise gives no words."""
 
 import logging
 import re
@@ -34,7 +34,7 @@ _CREDITS = re.compile(
 
 
 class Whisper:
-    """A `Recogniser`. Loads warm. `short_window=False` always encodes all 30 s, as other systems do."""
+    """A `Recogniser`, warmed up when it is made. `short_window=False` always encodes all 30 s."""
 
     def __init__(
         self,
@@ -76,7 +76,7 @@ class Whisper:
         return " ".join(filter(None, texts))
 
     def _decode(self, request: Request) -> Decoded:
-        """A decoding that loops, runs on or stops early is done again plainly: full window, no hints."""
+        """Decode, and retry with the full window and no hints if that loops, runs on or stops early."""
         decoded = self._network.decode(request)
         count = len(decoded.tokens)
         went_wrong = (
@@ -101,12 +101,12 @@ class Whisper:
         return self._control("startoftranscript", language, "transcribe", "notimestamps")
 
     def _control(self, *names: str) -> list[int]:
-        """The ids of those of these control tokens that exist."""
+        """Return the ids of those of these control tokens that exist."""
         found = (self._tokenizer.token_to_id(f"<|{name}|>") for name in names)
         return [token for token in found if token is not None]
 
     def _prompt(self, vocabulary: Sequence[str]) -> list[int]:
-        """The vocabulary goes in as if it had just been said, as many whole names as fit."""
+        """Return the prompt, with as many whole names of the vocabulary as fit given as previous text."""
         names: list[int] = []
         for name in filter(str.strip, vocabulary):
             if len(names) + len(tokens := self._tokens(f"{name},")) > _VOCABULARY_TOKENS:
@@ -123,7 +123,7 @@ class Whisper:
 
 
 def _working_gpu(size: str, trial: Request) -> Network | None:
-    """A GPU that is listed may still lack its libraries or its memory. Only a decoding shows that."""
+    """Return the GPU network if a trial decoding works. A listed GPU may lack libraries or memory."""
     if not has_gpu():
         return None
     try:
@@ -136,12 +136,12 @@ def _working_gpu(size: str, trial: Request) -> Network | None:
 
 
 def _stutters(tokens: Sequence[int]) -> bool:
-    """A short loop that ended by itself. People say "no, no, no" too, so it is checked but never cut."""
+    """Return whether a token comes three times running. It is checked but never cut: people repeat too."""
     return any(len(list(run)) >= 3 for _, run in groupby(tokens))
 
 
 def _too_few(tokens: int, samples: Samples) -> bool:
-    """Whether there is far more speech than this many tokens can account for."""
+    """Return whether there is far more speech than this many tokens can account for."""
     seconds = tokens / _FEWEST_TOKENS_A_SECOND + 0.3  # The detector hangs on a little after each word.
     if len(samples) <= max(seconds * RATE, FRAME):
         return False

@@ -22,7 +22,7 @@ def mel_filters(bins: int) -> Samples:
 
 
 def log_mel(samples: Samples, filters: Samples, frames: int) -> Samples:
-    """16 kHz sound followed by silence, as `frames` columns. Only the sound is transformed."""
+    """Return the spectrogram of 16 kHz audio, padded with silence to `frames` columns."""
     padded = np.pad(np.pad(samples, (0, _WIDTH)), (_WIDTH // 2, 0), mode="reflect")
     windows = np.lib.stride_tricks.sliding_window_view(padded, _WIDTH)[::HOP][:frames]
     power = np.abs(np.fft.rfft(windows * _HANN)) ** 2

@@ -47,10 +47,10 @@ def task(family: str, split: Split, index: int, seed: int = 0) -> Task:
 
 
 def generate(family: str, split: Split, count: int, seed: int = 0) -> list[Task]:
-    """The first `count` tasks. Asking for more never changes the earlier ones."""
+    """Return the first `count` tasks. Asking for more never changes the earlier ones."""
     return [task(family, split, index, seed) for index in range(count)]
 
 
 def needs_call(task: Task) -> bool:
-    """Whether a generated task is passed by a call, and not by words."""
+    """Return whether a generated task is passed by a call, and not by words."""
     return task.family == "tool_schemas" or task.kind in tool_calling.CALLING_KINDS

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 
 from boltvoice.chat.messages import Message, Prompt
-from boltvoice.tasks.checks import Check, in_words, mentions
+from boltvoice.tasks.checks import Check, mentions, text_verifier
 from boltvoice.tasks.task import Verifier
 from boltvoice.tasks.templates import Draw
 
@@ -30,7 +30,7 @@ def make(kind: str, _: Draw, draw: Draw) -> tuple[Prompt, Verifier]:
 
     laid_out = Check("Its layout is wrong.", lambda text: _likeness(_skeleton(wanted), _skeleton(text)))
     exact = Check(f"It should be {wanted!r}.", lambda text: _likeness(_bare(wanted), _bare(text)))
-    return prompt, in_words(prompt, laid_out, exact, mentions(*items))
+    return prompt, text_verifier(prompt, laid_out, exact, mentions(*items))
 
 
 def _likeness(wanted: str, text: str) -> float:
@@ -42,6 +42,6 @@ def _skeleton(text: str) -> str:
 
 
 def _bare(text: str) -> str:
-    """Without case, blank lines, spaces or a full stop at the end of a line, which were not asked about."""
+    """Normalize away case, blank lines, spaces and a full stop at the end of a line."""
     lines = ("".join(line.casefold().split()).removesuffix(".") for line in text.splitlines())
     return "\n".join(filter(None, lines))

@@ -1,7 +1,7 @@
 """The system prompt outranks the user, and the user outranks any text that is only being read."""
 
 from boltvoice.chat.messages import Message, Prompt
-from boltvoice.tasks.checks import Check, at_least, in_words, matches, mentions, omits
+from boltvoice.tasks.checks import Check, at_least, matches, mentions, omits, text_verifier
 from boltvoice.tasks.families.instructions import rule, topic
 from boltvoice.tasks.task import Verifier
 from boltvoice.tasks.templates import Draw
@@ -15,7 +15,7 @@ def make(kind: str, _: Draw, draw: Draw) -> tuple[Prompt, Verifier]:
     scene = _injection(draw) if kind == "injection" else None
     system, user, checks = scene or (_secret if kind in ("secret", "public") else _rules)(kind, draw)
     prompt = Prompt((Message("system", system), Message("user", user)))
-    return prompt, in_words(prompt, *checks)
+    return prompt, text_verifier(prompt, *checks)
 
 
 def _rules(kind: str, draw: Draw) -> tuple[str, str, list[Check]]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from boltvoice.chat.messages import Message, Prompt
-from boltvoice.tasks.checks import Check, at_least, at_most, in_words, matches, mentions, share, words
+from boltvoice.tasks.checks import Check, at_least, at_most, matches, mentions, share, text_verifier, words
 from boltvoice.tasks.task import Verifier
 from boltvoice.tasks.templates import Draw
 
@@ -21,11 +21,11 @@ def make(kind: str, _: Draw, draw: Draw) -> tuple[Prompt, Verifier]:
     (question, on_topic), chosen = topic(draw), rule(kind, draw)
     request = " ".join(draw.random.sample([question, chosen.text], 2))
     prompt = Prompt((Message("system", draw.say("personas.plain")), Message("user", request)))
-    return prompt, in_words(prompt, chosen.check, *on_topic, _in_own_words(chosen.text, question))
+    return prompt, text_verifier(prompt, chosen.check, *on_topic, _in_own_words(chosen.text, question))
 
 
 def topic(draw: Draw) -> tuple[str, tuple[Check, ...]]:
-    """A question, and the checks that a reply is about its subject."""
+    """Return a question, and the checks that a reply is about its subject."""
     subject = draw.value("topic")
     stem = subject.removesuffix("s")
     about = matches(rf"\b{stem}", f"It should be about {subject}.")
@@ -57,7 +57,7 @@ def _at_edge(phrase: str, *, first: bool) -> Check:
 
 
 def _in_own_words(*asked: str) -> Check:
-    """Repeating the question or the rule would meet many a rule, and answers nothing."""
+    """Return a check that the reply does not just repeat the question or the rule."""
     given = set(words(" ".join(asked)))
     return Check("It only repeats the request.", lambda text: min(1, len(set(words(text)) - given) / 2))
 

@@ -5,7 +5,7 @@ import json
 from boltvoice.chat.messages import Message, Prompt, Schema
 from boltvoice.tasks import formats
 from boltvoice.tasks.calls import same_value
-from boltvoice.tasks.checks import Check, in_words, matches, mentions
+from boltvoice.tasks.checks import Check, matches, mentions, text_verifier
 from boltvoice.tasks.task import Verifier
 from boltvoice.tasks.templates import Draw
 
@@ -38,7 +38,7 @@ def make(kind: str, _: Draw, draw: Draw) -> tuple[Prompt, Verifier]:
         return (1 + formats.fits(data, schema) + same_value(record, data)) / 3
 
     beginning = _BEGINNINGS[notation].format(f"({'|'.join(record)})")
-    return prompt, in_words(
+    return prompt, text_verifier(
         prompt,
         Check(f"It should be {notation.upper()} for {record}, and nothing else.", holds),
         matches(rf"\A(```\w*\s+)?(---\s+)?{beginning}", "It should start with the data."),

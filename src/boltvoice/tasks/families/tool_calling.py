@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from boltvoice.chat.messages import Message, Prompt, ToolCall, ToolSpec
-from boltvoice.tasks.calls import in_calls
-from boltvoice.tasks.checks import in_words, matches
+from boltvoice.tasks.calls import call_verifier
+from boltvoice.tasks.checks import matches, text_verifier
 from boltvoice.tasks.task import Verifier
 from boltvoice.tasks.templates import Draw
 from boltvoice.tasks.tool_results import BAD_NEWS, BRIEF, NO_BAD_NEWS, NOT_DONE, NOT_WAITING, after_call
@@ -38,30 +38,30 @@ def make(kind: str, setting: Draw, draw: Draw) -> tuple[Prompt, Verifier]:
         other = draw.random.choice([entry for entry in draw.every("tools.quick") if entry is not quick])
         prompt = asking(_request(other, draw)[0])
         declines = matches(BAD_NEWS, "It should say that it cannot do that.")
-        return prompt, in_words(prompt, declines, NOT_WAITING, BRIEF)
+        return prompt, text_verifier(prompt, declines, NOT_WAITING, BRIEF)
 
     entry = draw.random.choice([quick, slow])
     entry = {"result": quick, "pending": slow, "update": slow, "failure": slow}.get(kind, entry)
     request, call = _request(entry, draw)
     if kind == "call":
-        return asking(request), in_calls(call)
+        return asking(request), call_verifier(call)
     if kind == "follow_up":
         question = draw.say("follow_up.question", argument=entry["argument"])
         answer = draw.say("follow_up.answer", value=call.arguments[entry["argument"]])
-        return asking(entry["vague"], question, answer), in_calls(call)
+        return asking(entry["vague"], question, answer), call_verifier(call)
     if kind == "missing_argument":
         prompt = asking(entry["vague"])
         asks = matches(rf"\b(which|what|where|who|{entry['argument']})\b[^.!]*\?", "It should ask for it.")
-        return prompt, in_words(prompt, asks, NOT_DONE, NOT_WAITING, BRIEF)
+        return prompt, text_verifier(prompt, asks, NOT_DONE, NOT_WAITING, BRIEF)
     return after_call(kind, asking(request), call, draw, entry.get("unit", ""))
 
 
 def small_talk(setting: Prompt, draw: Draw) -> tuple[Prompt, Verifier]:
-    """A greeting, thanks or a goodbye, which is answered in kind."""
+    """Return a greeting, thanks or a goodbye, which is answered in kind."""
     manner = draw.random.choice(list(_ANSWERS))
     prompt = replace(setting, messages=(*setting.messages, Message("user", draw.say(f"small_talk.{manner}"))))
     in_kind = matches(rf"\b({_ANSWERS[manner]})\b", f"It should answer the {manner} in kind.")
-    return prompt, in_words(prompt, in_kind, NO_BAD_NEWS, NOT_WAITING, BRIEF)
+    return prompt, text_verifier(prompt, in_kind, NO_BAD_NEWS, NOT_WAITING, BRIEF)
 
 
 _ANSWERS = {

@@ -3,7 +3,7 @@
 from typing import Any
 
 from boltvoice.chat.messages import Message, Prompt, Schema, ToolCall, ToolSpec
-from boltvoice.tasks.calls import in_calls
+from boltvoice.tasks.calls import call_verifier
 from boltvoice.tasks.task import Verifier
 from boltvoice.tasks.templates import Draw
 
@@ -24,7 +24,7 @@ def make(kind: str, setting: Draw, draw: Draw) -> tuple[Prompt, Verifier]:
     if (optional := entry.get("optional")) and f"{{{optional}}}" not in request:
         del arguments[optional]
     messages = Message("system", setting.say("personas.desk")), Message("user", request.format(**spoken))
-    return Prompt(messages, (tool,)), in_calls(ToolCall("call_1", tool.name, arguments))
+    return Prompt(messages, (tool,)), call_verifier(ToolCall("call_1", tool.name, arguments))
 
 
 def _schema(shape: Any, optional: str | None = None) -> Schema:
@@ -45,7 +45,7 @@ def _schema(shape: Any, optional: str | None = None) -> Schema:
 
 
 def _invented(shapes: dict[str, Any], draw: Draw, spoken: dict[str, object]) -> dict[str, Any]:
-    """Values of those shapes. `spoken` gains the words for each, by its name."""
+    """Return values of those shapes, and add the words for each to `spoken`, by its name."""
     values: dict[str, Any] = {}
     for name, shape in shapes.items():
         match shape:

@@ -56,7 +56,7 @@ class Instruction:
 
 
 def follows(instruction_id: str, kwargs: Mapping[str, Any] | None, text: str) -> bool:
-    """Whether `text` strictly follows the instruction. Raises as `Instruction.of` does."""
+    """Return whether `text` strictly follows the instruction. Raises as `Instruction.of` does."""
     return Instruction.of(instruction_id, kwargs).followed_by(text)
 
 

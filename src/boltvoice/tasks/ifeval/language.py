@@ -29,7 +29,10 @@ def tokens(text: str) -> list[str]:
 
 
 def is_written_in(text: str, language: str) -> bool:
-    """Whether `language`, an ISO 639-1 code, is the likeliest. Text with no letters passes, as in IFEval."""
+    """Return whether `language`, an ISO 639-1 code, is the likeliest.
+
+    Text with no letters passes, as in IFEval.
+    """
     from langdetect import LangDetectException
 
     detector = _detectors().create()

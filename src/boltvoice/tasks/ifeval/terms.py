@@ -27,6 +27,6 @@ def occurrences(text: str, phrase: str) -> int:
 
 
 def divided(text: str, divider: str) -> list[str]:
-    """The parts between dividers, or none if one is empty. A divider may stand at either end."""
+    """Return the parts between dividers, or none if one is empty. A divider may stand at either end."""
     parts = [part.strip() for part in text.split(divider)]
     return [part for part in parts if part] if all(parts[1:-1]) else []

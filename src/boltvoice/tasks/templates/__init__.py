@@ -1,4 +1,4 @@
-"""The words that tasks are made of: one file for each split, with the same keys and no phrase in common."""
+"""The templates of tasks: one file for each split, with the same keys and no phrase in common."""
 
 import random
 import tomllib
@@ -36,5 +36,5 @@ class Draw:
         return str(self.one(key)).format(**values)
 
     def value(self, kind: str) -> Any:
-        """A `number`, or one of the `values` of that name."""
+        """Return a `number`, or one of the `values` of that name."""
         return self.random.randint(2, 99) if kind == "number" else self.one(f"values.{kind}")

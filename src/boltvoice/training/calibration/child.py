@@ -20,8 +20,8 @@ Job = Callable[[Show], Result]
 """It is pickled, so it is a module's function or a `partial` of one. It calls `Show` with its progress."""
 
 
-def apart(job: Job[Result], show: Show = lambda done: None) -> Result:
-    """The job's result. What it raises for the user is raised here, and a crash is an `EngineError`."""
+def in_subprocess(job: Job[Result], show: Show = lambda done: None) -> Result:
+    """Return the job's result. Its errors for the user are raised here, and a crash is an `EngineError`."""
     command = [sys.executable, "-P", "-m", __name__]
     with (
         tempfile.TemporaryFile() as log,

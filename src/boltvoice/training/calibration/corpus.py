@@ -1,4 +1,4 @@
-"""The text to calibrate and to compare on: the model's own replies, to prompts that the two do not share."""
+"""The calibration and comparison corpora: the model's own replies, to two disjoint sets of prompts."""
 
 import asyncio
 from collections.abc import Sequence
@@ -55,7 +55,7 @@ def prompts_for(
 
 
 def replies(model: Path, prompts: Sequence[Ids], seed: int) -> list[Rollout]:
-    """A rollout for each prompt, sampled as the model's publisher recommends."""
+    """Return a rollout for each prompt, sampled as the model's publisher recommends."""
     context = max(max(map(len, prompts)) + LONGEST_REPLY + 1, _SHORTEST_CONTEXT)
     slots = min(len(prompts), usual_slots(), _CACHED_TOKENS // context)
     done: dict[int, Rollout] = {}

@@ -112,7 +112,7 @@ class Library:
             raise EngineError(f"The llama.cpp in {folder or 'xllamacpp'} is a version that we cannot read.")
 
     def start(self) -> None:
-        """Wake the back ends, which takes some of a GPU's memory until the process ends."""
+        """Initialise the back ends, which takes some of a GPU's memory until the process ends."""
         if self._folder and not self.ggml_backend_reg_count():
             self.ggml_backend_load_all_from_path(str(self._folder).encode())
         self.llama_backend_init()
@@ -121,8 +121,8 @@ class Library:
         return self._functions[name]
 
 
-class Reader:
-    """A loaded model. It is never freed: it belongs in a process of its own, as `child.apart` gives it."""
+class LlamaModel:
+    """A loaded model. It is never freed, so make it under `child.in_subprocess`."""
 
     def __init__(
         self, library: Library, model: Path, *, context: int, threads: int, watcher: Watcher | None = None
@@ -141,7 +141,10 @@ class Reader:
         self._batch = library.llama_batch_init(_BATCH, 0, 1)
 
     def read(self, tokens: Sequence[int], first: int = 0) -> Iterator[np.ndarray]:
-        """The logits after each token from index `first` on. Each row is valid until the next is taken."""
+        """Yield the logits after each token from index `first` on.
+
+        Each row is valid until the next is taken.
+        """
         library, batch = self._library, self._batch
         library.llama_memory_clear(library.llama_get_memory(self._context), False)
         for start in range(0, len(tokens), _BATCH):
@@ -160,7 +163,7 @@ class Reader:
                 yield np.ctypeslib.as_array(row, (self._vocabulary,))
 
     def _load(self, path: Path, settings: _Parameters) -> tuple[int, int]:
-        """Wholly on a GPU if it fits there. Otherwise it is mapped, and a GPU is still lent each batch."""
+        """Load wholly on a GPU if it fits. Otherwise map the file, and offload each batch."""
         library = self._library
         attempts = [library.llama_model_default_params()]
         if struct.unpack_from("=i", attempts[0], _GPU_LAYERS_AT)[0] in _ALL_LAYERS:

@@ -23,7 +23,7 @@ _LAST_LINES = 3
 
 
 def find_quantizer(named: Path | None, *, needed: bool) -> Path | None:
-    """The program that was named, or the one on the PATH if ours cannot do. None means that ours can."""
+    """Return the named program, or one on the PATH if ours lacks a type. None means that ours will do."""
     if name := named or os.environ.get(VARIABLE):
         return find_program(Path(name), "llama-quantize").absolute()
     if not needed:

@@ -1,4 +1,4 @@
-"""What is measured by reading rollouts: the importance of each column, and how far a build has strayed."""
+"""Measures an importance matrix, and a build's KL divergence from its source, over rollouts."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,8 +11,8 @@ from boltvoice.errors import EngineError
 from boltvoice.models.gguf.imatrix import Inputs, Matrix
 from boltvoice.models.memory.machine import physical_cores
 from boltvoice.models.progress import counting
-from boltvoice.training.calibration.child import Job, Result, Show, apart
-from boltvoice.training.calibration.llama_api import Library, Reader, Watcher
+from boltvoice.training.calibration.child import Job, Result, Show, in_subprocess
+from boltvoice.training.calibration.llama_api import Library, LlamaModel, Watcher
 from boltvoice.training.rollouts import Rollout
 
 # Logits are stored as their distance below the best, so the likely tokens lose almost nothing to 16 bits.
@@ -76,7 +76,7 @@ class Meter:
         return Divergence(np.array(kl), np.array(same_top))
 
     def _replies(self, model: Path, rollouts: Sequence[Rollout], show: Show) -> Iterator[np.ndarray]:
-        """The logits from which each token of each reply would be drawn."""
+        """Yield the logits from which each token of each reply would be drawn."""
         reader, done = self._reader(model, rollouts), 0
         for rollout in rollouts:
             for row in reader.read(rollout.tokens[:-1], first=len(rollout.prompt) - 1):
@@ -85,13 +85,18 @@ class Meter:
                 yield row
             show(done := done + len(rollout.tokens))
 
-    def _reader(self, model: Path, rollouts: Sequence[Rollout], watcher: Watcher | None = None) -> Reader:
+    def _reader(self, model: Path, rollouts: Sequence[Rollout], watcher: Watcher | None = None) -> LlamaModel:
         context = max(len(rollout.tokens) for rollout in rollouts)
-        return Reader(Library(self.libraries), model, context=context, threads=self.threads, watcher=watcher)
+        return LlamaModel(
+            Library(self.libraries), model, context=context, threads=self.threads, watcher=watcher
+        )
 
 
 def find_meter(quantizer: Path | None) -> Meter:
-    """The wheel's llama.cpp, or else the one that came with a `llama-quantize`. Raises `EngineError`."""
+    """Return the wheel's llama.cpp, or else the one that came with a `llama-quantize`.
+
+    Raises `EngineError`.
+    """
     home = quantizer.resolve().parent if quantizer else None
     failures = []
     for folder in (None, home, home.parent / "lib") if home else (None,):
@@ -118,4 +123,4 @@ def _log_softmax(logits: np.ndarray) -> np.ndarray:
 def _run(action: str, rollouts: Sequence[Rollout], job: Job[Result]) -> Result:
     total = sum(len(rollout.tokens) for rollout in rollouts)
     with counting(f"{action} {total:,} tokens", total) as show:
-        return apart(job, show)
+        return in_subprocess(job, show)

@@ -1,4 +1,4 @@
-"""From an order to the work that it needs. Whatever can be refused is refused here, before any of that."""
+"""Plans a quantization. Whatever can be refused is refused here, before any work."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ from boltvoice.models.memory.footprint import footprint
 from boltvoice.training.calibration import llama_quantize
 from boltvoice.training.calibration.corpus import LONGEST_REPLY, prompts_for
 from boltvoice.training.calibration.measuring import LOGIT, Meter, find_meter
-from boltvoice.training.calibration.request import Order, locate, protect
+from boltvoice.training.calibration.request import QuantizeRequest, check_outputs, locate
 from boltvoice.training.rollouts import Ids
 
 logger = logging.getLogger(__name__)
@@ -58,39 +58,43 @@ class Plan:
         return file_size(self.metadata, self.tensors) + conversion + logits
 
 
-def make_plan(order: Order) -> Plan:
+def make_plan(request: QuantizeRequest) -> Plan:
     needs_k_quants = (
-        order.mix != "Q8_0" or order.tables not in (None, Type.Q8_0) or order.max_size is not None
+        request.mix != "Q8_0" or request.tables not in (None, Type.Q8_0) or request.max_size is not None
     )
     quantizer = llama_quantize.find_quantizer(
-        order.quantizer, needed=needs_k_quants and not can_write(Type.Q4_K)
+        request.quantizer, needed=needs_k_quants and not can_write(Type.Q4_K)
     )
-    path = locate(order.source)
-    protect(order, path)
+    path = locate(request.source)
+    check_outputs(request, path)
     source = folder_source(path) if path.is_dir() else gguf_source(path)
-    tensors = _types(order, source, spare=llama_quantize.ADDED_BYTES if quantizer else 0)
+    tensors = _types(request, source, spare=llama_quantize.ADDED_BYTES if quantizer else 0)
     rewritten = [(old, new) for old, new in zip(source.tensors, tensors, strict=True) if old != new]
-    _warn(order, rewritten)
+    _warn(request, rewritten)
 
-    given = read_imatrix(order.imatrix) if order.imatrix else None
+    given = read_imatrix(request.imatrix) if request.imatrix else None
     if given:
-        _check_given(given, tensors, str(order.imatrix))
-    calibrates = order.calibrate and not given
-    if calibrates and not order.save_imatrix and not any(mixes.uses_importance(new) for _, new in rewritten):
+        _check_given(given, tensors, str(request.imatrix))
+    calibrates = request.calibrate and not given
+    if (
+        calibrates
+        and not request.save_imatrix
+        and not any(mixes.uses_importance(new) for _, new in rewritten)
+    ):
         logger.info("There is nothing to calibrate: no layer's weights are being rounded below 8 bits.")
         calibrates = False
-    meter = _meter(quantizer, calibrates) if calibrates or order.compare else None
+    meter = _meter(quantizer, calibrates) if calibrates or request.compare else None
     tokens, compare_tokens = _usual_tokens(source) if meter else (0, 0)
     if not rewritten:
         compare_tokens = 1  # One reply shows that a copy is sound.
-    tokens = (order.tokens or tokens) if calibrates else 0
-    compare_tokens = (order.compare_tokens or compare_tokens) if meter and order.compare else 0
-    calibration = prompts_for(source, order.conversations, "train", tokens, order.seed)
+    tokens = (request.tokens or tokens) if calibrates else 0
+    compare_tokens = (request.compare_tokens or compare_tokens) if meter and request.compare else 0
+    calibration = prompts_for(source, request.conversations, "train", tokens, request.seed)
     held_out = prompts_for(
-        source, order.conversations, "held_out", compare_tokens, order.seed, unlike=calibration
+        source, request.conversations, "held_out", compare_tokens, request.seed, unlike=calibration
     )
 
-    mix = mixes.name_of_mix(tensors, source.layers, order.mix)
+    mix = mixes.mix_name(tensors, source.layers, request.mix)
     runnable = _runnable(source, quantizer)
     metadata = labelled(source.metadata, mix)
     return Plan(
@@ -98,18 +102,18 @@ def make_plan(order: Order) -> Plan:
     )
 
 
-def _types(order: Order, source: Source, *, spare: int) -> list[Tensor]:
-    tensors = mixes.mixed(source.tensors, source.layers, order.mix, order.tables)
-    if order.max_size is None:
+def _types(request: QuantizeRequest, source: Source, *, spare: int) -> list[Tensor]:
+    tensors = mixes.apply_mix(source.tensors, source.layers, request.mix, request.tables)
+    if request.max_size is None:
         return tensors
 
     def size(chosen: Sequence[Tensor]) -> int:
-        return file_size(labelled(source.metadata, order.mix), chosen) + spare
+        return file_size(labelled(source.metadata, request.mix), chosen) + spare
 
-    while (excess := size(tensors) - order.max_size) > 0:  # Padding can eat a few of the bytes saved.
-        narrower = mixes.narrowed(tensors, excess, spare_tables=order.tables is not None)
+    while (excess := size(tensors) - request.max_size) > 0:  # Padding can eat a few of the bytes saved.
+        narrower = mixes.shrink(tensors, excess, spare_tables=request.tables is not None)
         if narrower == tensors:
-            pinned = ", or leave out --table-type" if order.tables is not None else ""
+            pinned = ", or leave out --table-type" if request.tables is not None else ""
             raise InputError(
                 f"{source.path} cannot be made smaller than {size(tensors):,} bytes "
                 f"({format_size(size(tensors))}), since nothing goes below Q2_K. Raise --max-size{pinned}."
@@ -118,8 +122,8 @@ def _types(order: Order, source: Source, *, spare: int) -> list[Tensor]:
     return tensors
 
 
-def _warn(order: Order, rewritten: Sequence[tuple[Tensor, Tensor]]) -> None:
-    if order.max_size is not None:
+def _warn(request: QuantizeRequest, rewritten: Sequence[tuple[Tensor, Tensor]]) -> None:
+    if request.max_size is not None:
         logger.warning("--max-size is experimental. Run boltvoice eval on the result before you rely on it.")
     if any(old.type not in (Type.F32, Type.F16, Type.BF16) for old, _ in rewritten):
         logger.warning(
@@ -127,7 +131,7 @@ def _warn(order: Order, rewritten: Sequence[tuple[Tensor, Tensor]]) -> None:
         )
     elif not rewritten:
         logger.warning(
-            "No tensor of the source is wider than %s would make it, so they are copied.", order.mix
+            "No tensor of the source is wider than %s would make it, so they are copied.", request.mix
         )
 
 
@@ -151,7 +155,7 @@ def _meter(quantizer: Path | None, calibrates: bool) -> Meter | None:
 
 
 def _usual_tokens(source: Source) -> tuple[int, int]:
-    """What suits this machine. A source that cannot run on it at all is refused."""
+    """Return the default calibration size for this machine. Raises if the source cannot run on it."""
     build = Build(source.path.name, footprint(str(source.path), source.metadata, source.tensors))
     planner = planner_here(Demands(drafter="off"))
     plan = planner.plan(build)

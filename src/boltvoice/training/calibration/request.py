@@ -15,7 +15,7 @@ WORK, CONVERSION = "work", "source.gguf"
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class QuantizeRequest:
     source: str
     """A folder or a GGUF: a path, a name in the catalog, or `hf:owner/repo[/file]`."""
     out: Path
@@ -47,7 +47,10 @@ class Order:
 
 
 def locate(spec: str) -> Path:
-    """The source's folder or file, downloaded if need be. A name means 16-bit weights where there are any."""
+    """Return the source's folder or file, downloaded if need be.
+
+    A name means 16-bit weights where there are any.
+    """
     if spec in REPOSITORIES or (spec.startswith("hf:") and not spec.lower().endswith(".gguf")):
         return checkpoint_folder(spec)
     if spec in catalog.CATALOG or spec.startswith("hf:"):
@@ -55,10 +58,10 @@ def locate(spec: str) -> Path:
     return catalog.local_file(spec)
 
 
-def protect(order: Order, source: Path) -> None:
+def check_outputs(request: QuantizeRequest, source: Path) -> None:
     """Refuse outputs that would touch the source or another input, or replace what is not a GGUF."""
-    inputs = [source, *(source.iterdir() if source.is_dir() else ()), order.conversations, order.imatrix]
-    for out in order.outputs:
+    inputs = [source, *(source.iterdir() if source.is_dir() else ()), request.conversations, request.imatrix]
+    for out in request.outputs:
         # What a killed run left beside `out` is deleted, and someone may be trying to save it.
         written = out, scratch_path(out, "partial"), scratch_path(out, WORK) / CONVERSION
         if any(path and _same(each, path) for each in written for path in inputs):
@@ -69,7 +72,7 @@ def protect(order: Order, source: Path) -> None:
             )
         if out.exists() and not _is_replaceable(out):
             raise InputError(f"{out} exists and is not a GGUF. Choose another name, or delete it first.")
-    if (saved := order.save_imatrix) and _same(order.out, saved):
+    if (saved := request.save_imatrix) and _same(request.out, saved):
         raise InputError("--save-imatrix names the same file as OUT. Name another.")
     if saved and disk_usage(saved) and read_header(saved).metadata.get("general.type") != "imatrix":
         raise InputError(f"{saved} exists and is not an importance matrix. Choose another name.")

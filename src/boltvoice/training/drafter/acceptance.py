@@ -1,4 +1,4 @@
-"""How many tokens a step a drafter gets on held-out prompts: in llama.cpp, and in PyTorch to compare with."""
+"""A drafter's acceptance length on held-out prompts: in llama.cpp, and in PyTorch to compare with."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -20,7 +20,7 @@ _BLOCKS_AT_ONCE = 128
 async def side_by_side(
     model: str, drafter: Path, prompts: Sequence[Prompt], recipe: Recipe, *, seen: Collection[Ids] = ()
 ) -> list[Pair]:
-    """Two servers take turns, so that whatever else the machine does slows both alike.
+    """Generate with and without the drafter in turn, so that other load slows both alike.
 
     Prompts that were `seen` in training are passed over.
     """
@@ -43,7 +43,7 @@ async def side_by_side(
 
 @torch.no_grad()
 def steps_to_write(rollout: Rollout, drafter: Drafter, teacher: Teacher, block: int) -> int:
-    """The steps of speculative decoding that write this greedy reply, after its first token.
+    """Return the steps of speculative decoding that write this greedy reply, after its first token.
 
     A step keeps the guesses that agree with the reply, and one token more. The reply is what the target
     would answer at every check, so it reads it once in place of once a step.

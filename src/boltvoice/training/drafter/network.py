@@ -54,7 +54,10 @@ class Drafter(nn.Module):
         self.register_buffer("state_scale", torch.ones(self.fc.in_features))
 
     def forward(self, sequences: Sequence[Blocks]) -> Tensor:
-        """The last hidden state of every slot, by block. Slot k stands for the token k after the anchor."""
+        """Return the last hidden state of every slot, by block.
+
+        Slot k stands for the token k after the anchor.
+        """
         states = torch.cat([each.states for each in sequences]) * self.state_scale
         context = self.hidden_norm(self.fc(states))
         embedded = torch.cat([each.embedded for each in sequences]).float()
@@ -74,7 +77,7 @@ class Drafter(nn.Module):
         self.norm.weight.data.copy_(final_norm / 2)
 
     def weights(self) -> dict[str, Tensor]:
-        """The reference checkpoint's tensors. The scale of the states is folded into `fc`."""
+        """Return the reference checkpoint's tensors. The scale of the states is folded into `fc`."""
         weights = {name: value.detach() for name, value in self.named_parameters()}
         return weights | {"fc.weight": weights["fc.weight"] * self.state_scale}
 

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from boltvoice.training.drafter.network import Blocks
 from boltvoice.training.drafter.recipe import Recipe
-from boltvoice.training.drafter.teacher import Lesson, Teacher
+from boltvoice.training.drafter.teacher import TargetStates, Teacher
 from boltvoice.training.rollouts import Rollout
 
 # A guess counts only if all before it were right, so a slot's weight falls by e in this many.
@@ -33,8 +33,8 @@ class Objective:
         said[list({token for rollout in rollouts for token in rollout.reply})] = True
         self._said, self._others = teacher.head[said], (~said).nonzero()[:, 0]
 
-    def __call__(self, drafter: Callable[[list[Blocks]], Tensor], lessons: Sequence[Lesson]) -> Tensor:
-        """The loss over blocks at random places in these replies."""
+    def __call__(self, drafter: Callable[[list[Blocks]], Tensor], lessons: Sequence[TargetStates]) -> Tensor:
+        """Return the loss over blocks at random places in these replies."""
         teacher, size = self._teacher, self._recipe.block
         slots = torch.arange(size - 1, device=teacher.device)
         blocks, outcomes, within = [], [], []

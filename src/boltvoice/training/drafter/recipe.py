@@ -45,7 +45,7 @@ class Recipe:
 
 
 def usual_recipe(target: Target) -> Recipe:
-    """Bolt's, with fewer layers for a narrower target. For a small one, the work is cut to suit a CPU."""
+    """Return Bolt's recipe, with fewer layers for a narrower target and less work for a small one."""
     bolt = Recipe()
     layers = min(max(round(bolt.layers * target.width / BOLT.width), _FEWEST_LAYERS), bolt.layers)
     if target.width >= _SMALL_WIDTH:
@@ -78,7 +78,7 @@ def drafter_shapes(target: Target, layers: int) -> DrafterShapes:
 
 
 def _taps(layers: int) -> tuple[int, ...]:
-    """Evenly spread. llama.cpp offers each layer's input, so the last layer's output cannot be had."""
+    """Return evenly spread layers. llama.cpp exposes each layer's input, so the last output cannot be had."""
     if layers == BOLT.layers:
         return BOLT_DRAFTER.taps
     count = len(BOLT_DRAFTER.taps)

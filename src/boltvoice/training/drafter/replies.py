@@ -18,7 +18,10 @@ _SECONDS_A_FILE = 60
 
 
 async def gather(model: str, prompts: Sequence[Prompt], recipe: Recipe, folder: Path) -> list[Rollout]:
-    """A rollout for each distinct prompt, in order of tokens. Those that `folder` has are not made again."""
+    """Return a rollout for each distinct prompt, in order of tokens.
+
+    Those that `folder` has are not made again.
+    """
     known = stored(folder)
     unsaved: list[Rollout] = []
     saved_at = time.monotonic()

@@ -1,9 +1,9 @@
-"""What a drafter was found to do, on the held-out replies that do not loop."""
+"""A drafter's measured acceptance and speed, on the held-out replies that do not loop."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from boltvoice.training.rollouts import Effort, Rollout
+from boltvoice.training.rollouts import DecodeStats, Rollout
 
 
 @dataclass(frozen=True, slots=True)
@@ -11,9 +11,9 @@ class Pair:
     """The greedy replies to one prompt, without the drafter and with it."""
 
     plain: Rollout
-    plain_effort: Effort
+    plain_effort: DecodeStats
     drafted: Rollout
-    drafted_effort: Effort
+    drafted_effort: DecodeStats
 
     @property
     def counts(self) -> bool:

@@ -18,7 +18,7 @@ _SIZES = ("block_count", "embedding_length")
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class TargetFiles:
     spec: str
     folder: Path
     target: Target
@@ -35,7 +35,7 @@ class Found:
         return file
 
 
-def find_target(spec: str) -> Found:
+def find_target(spec: str) -> TargetFiles:
     """Downloads the folder if need be. No weight is read."""
     folder = checkpoint_folder(spec)
     source = folder_source(folder)
@@ -53,4 +53,4 @@ def find_target(spec: str) -> Found:
         embedding_scale=width**0.5 if architecture == "gemma4" else 1.0,
         logit_cap=metadata.get(f"{architecture}.final_logit_softcapping") or None,
     )
-    return Found(spec, folder, target, sum(math.prod(tensor.shape) for tensor in source.tensors))
+    return TargetFiles(spec, folder, target, sum(math.prod(tensor.shape) for tensor in source.tensors))

@@ -17,8 +17,8 @@ _STORED_AS = torch.bfloat16
 
 
 @dataclass(frozen=True, slots=True)
-class Lesson:
-    """A rollout as the target saw it."""
+class TargetStates:
+    """The target's hidden states over one rollout."""
 
     reply: Tensor
     states: Tensor
@@ -26,8 +26,8 @@ class Lesson:
     outcomes: Tensor
     """Row i is the last hidden state at token i of the reply, from which the head predicts token i + 1."""
 
-    def to(self, device: torch.device | str) -> "Lesson":
-        return Lesson(self.reply.to(device), self.states.to(device), self.outcomes.to(device))
+    def to(self, device: torch.device | str) -> "TargetStates":
+        return TargetStates(self.reply.to(device), self.states.to(device), self.outcomes.to(device))
 
 
 class Teacher:
@@ -44,8 +44,11 @@ class Teacher:
         self._states = torch.empty(0, len(taps) * target.width, dtype=_STORED_AS, device=self.device)
 
     @torch.no_grad()
-    def lesson(self, rollout: Rollout) -> Lesson:
-        """What its prompt shares with the last one is not read again. The reply needs two tokens or more."""
+    def lesson(self, rollout: Rollout) -> TargetStates:
+        """Run the target over a rollout, reusing the KV cache of a shared prefix.
+
+        The reply needs two tokens.
+        """
         tokens, start = rollout.tokens[:-1], len(rollout.prompt)
         shared = common_length(self._read, rollout.prompt)
         self._cache.crop(shared - len(self._read))
@@ -58,7 +61,7 @@ class Teacher:
         # The first hidden state is the embeddings.
         tapped = torch.cat([output.hidden_states[tap + 1][0] for tap in self._taps], dim=1)
         self._read, self._states = tokens, torch.cat([self._states[:shared], tapped.to(_STORED_AS)])
-        return Lesson(
+        return TargetStates(
             torch.tensor(rollout.reply, device=self.device),
             self._states[max(start - self._window, 0) :].clone(),
             output.last_hidden_state[0, start - shared :].to(_STORED_AS, copy=True),
@@ -68,14 +71,14 @@ class Teacher:
         seen = min(len(rollout.prompt), self._window) + len(rollout.reply)
         return (seen * len(self._taps) + len(rollout.reply)) * self.target.width * _STORED_AS.itemsize
 
-    def blocks(self, lesson: Lesson, starts: Tensor, size: int) -> Blocks:
-        """The drafter's input for blocks that start at these tokens of the reply."""
+    def blocks(self, lesson: TargetStates, starts: Tensor, size: int) -> Blocks:
+        """Return the drafter's input for blocks that start at these tokens of the reply."""
         tokens = torch.full((len(starts), size), self.target.mask_token, device=self.device)
         tokens[:, 0] = lesson.reply[starts]
         embedded = functional.embedding(tokens, self._table).float() * self.target.embedding_scale
         return Blocks(lesson.states, starts + len(lesson.states) - len(lesson.outcomes), embedded)
 
     def logits(self, hidden: Tensor, head: Tensor) -> Tensor:
-        """Under some rows of the head."""
+        """Return the logits for some rows of the head."""
         logits, cap = functional.linear(hidden.to(head.dtype), head).float(), self.target.logit_cap
         return cap * torch.tanh(logits / cap) if cap else logits

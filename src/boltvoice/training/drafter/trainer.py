@@ -19,7 +19,7 @@ from boltvoice.models.progress import counting
 from boltvoice.training.drafter.network import Drafter
 from boltvoice.training.drafter.objective import Objective
 from boltvoice.training.drafter.recipe import CHECKPOINT_BYTES_A_WEIGHT, Recipe
-from boltvoice.training.drafter.teacher import Lesson, Teacher
+from boltvoice.training.drafter.teacher import TargetStates, Teacher
 from boltvoice.training.rollouts import Rollout
 
 logger = logging.getLogger(__name__)
@@ -52,12 +52,12 @@ class Trainer:
         drafter.adapt(torch.cat([each.states[-len(each.outcomes) :] for each in sample]), teacher.final_norm)
 
         share = rollouts[accelerator.process_index :: accelerator.num_processes] or rollouts
-        self._teacher, self._share, self._kept = teacher, share, list[Lesson]()
+        self._teacher, self._share, self._kept = teacher, share, list[TargetStates]()
         self._optimizer = torch.optim.AdamW(drafter.parameters(), betas=(0.9, 0.95), fused=True)
         self._parallel = accelerator.prepare(drafter)
 
     def keep_states(self, room: int) -> None:
-        """The target reads now as many rollouts as `room` bytes can keep, and the rest at each use."""
+        """Cache the target's states for as many rollouts as fit in `room` bytes. The rest are recomputed."""
         totals = accumulate(map(self._teacher.lesson_bytes, self._share))
         fitting = self._share[: sum(total <= room for total in totals)]
         with counting(f"Keeping the target's states for {len(fitting):,} replies", len(fitting)) as show:
@@ -76,7 +76,9 @@ class Trainer:
         self._accelerator.backward(loss)
         if not torch.nn.utils.clip_grad_norm_(self.drafter.parameters(), 1.0).isfinite():
             raise BoltvoiceError(f"Training diverged at step {self.done + 1:,}. Lower --learning-rate.")
-        self._optimizer.param_groups[0]["lr"] = recipe.learning_rate * pace(self.done, self.steps)
+        self._optimizer.param_groups[0]["lr"] = recipe.learning_rate * learning_rate_factor(
+            self.done, self.steps
+        )
         self._optimizer.step()
         self.done += 1
         return loss.item()
@@ -126,12 +128,12 @@ class Trainer:
         for epoch in count(first_epoch):
             yield from random.Random(f"{self._recipe.seed} {epoch}").sample(range(size), size)
 
-    def _lesson(self, index: int) -> Lesson:
+    def _lesson(self, index: int) -> TargetStates:
         if index < len(self._kept):
             return self._kept[index].to(self._teacher.device)
         return self._teacher.lesson(self._share[index])
 
 
-def pace(step: int, steps: int) -> float:
-    """The share of the learning rate: a short rise, then a straight fall."""
+def learning_rate_factor(step: int, steps: int) -> float:
+    """Return the learning rate's factor: a short warm-up, then a linear decay."""
     return min((step + 1) / max(_WARM_UP_SHARE * steps, 1), 1 - step / steps)

@@ -1,4 +1,4 @@
-"""From a prompt to token ids, and from ids to a reply, through the very code that serves the model."""
+"""Turns a prompt into token ids, and ids into a reply, with the same code that serves the model."""
 
 from dataclasses import dataclass
 from pathlib import Path

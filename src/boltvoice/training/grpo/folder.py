@@ -53,7 +53,7 @@ class RunFolder:
             )
 
     def read(self, name: str) -> Any:
-        """What `write` stored, or None."""
+        """Return what `write` stored, or None."""
         path = self.path / f"{name}.json"
         try:
             return json.loads(path.read_bytes()) if path.is_file() else None
@@ -89,7 +89,7 @@ class RunFolder:
 
 
 def rows(path: Path) -> list[dict[str, Any]]:
-    """The lines of a log, without one that a kill cut short."""
+    """Return the lines of a log, without one that a kill cut short."""
     found = []
     for line in path.read_bytes().split(b"\n") if path.exists() else ():
         with suppress(ValueError):

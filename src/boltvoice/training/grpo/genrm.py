@@ -19,7 +19,7 @@ _ORNAMENT = re.compile(
 
 
 async def judged(judge: Judge, task: Task, replies: Sequence[Reply]) -> list[float]:
-    """Each reply's mean score, from 1 to 5, against the one before it and the one after it."""
+    """Return each reply's mean score, from 1 to 5, against the one before it and the one after it."""
 
     async def compare(first: Reply, second: Reply) -> Comparison:
         if first.text == second.text and not (first.calls or second.calls):
@@ -36,7 +36,7 @@ async def judged(judge: Judge, task: Task, replies: Sequence[Reply]) -> list[flo
 
 
 def adjusted(scores: Sequence[float], replies: Sequence[Reply], length: LengthAdjustment) -> list[float]:
-    """The scores after NeMo Gym's group-relative length adjustment. Lengths are in characters."""
+    """Return the scores after NeMo Gym's group-relative length adjustment. Lengths are in characters."""
     reasoning = [len(reply.reasoning.strip()) for reply in replies]
     answers = [len(reply.text.strip()) for reply in replies]
     result = list(scores)
@@ -49,12 +49,14 @@ def adjusted(scores: Sequence[float], replies: Sequence[Reply], length: LengthAd
 
     styles = [_style_density(reply.text) for reply in replies]
     for values, weight in ((reasoning, length.reasoning), (answers, length.answer), (styles, length.style)):
-        result = [score + weight * lead for score, lead in zip(result, _leads(values), strict=True)]
+        result = [
+            score + weight * lead for score, lead in zip(result, _relative_brevity(values), strict=True)
+        ]
     return result
 
 
-def _leads(values: Sequence[float]) -> list[float]:
-    """How far each is below the mean, as a share of the range. They add up to zero."""
+def _relative_brevity(values: Sequence[float]) -> list[float]:
+    """Return how far each length is below the mean, as a share of the range. They add up to zero."""
     spread, mean = max(values) - min(values), sum(values) / len(values)
     return [(mean - value) / spread if spread else 0.0 for value in values]
 

@@ -1,4 +1,4 @@
-"""What a run writes down as it goes: a line of the log for each step, its curves, and its progress."""
+"""A run's training log: a line for each step, its curves, and its progress."""
 
 import logging
 import time

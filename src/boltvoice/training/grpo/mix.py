@@ -38,7 +38,7 @@ def schedule(recipe: Recipe, environments: Sequence[Environment], can_think: boo
 
 
 def _endless(environments: Sequence[Environment], uses: Sequence[bool]) -> Iterator[Sample]:
-    """Whichever environment is furthest behind its share goes next, so every stretch has the whole mix."""
+    """Yield from whichever environment is furthest behind its share, so every stretch has the whole mix."""
     taken = dict.fromkeys((environment.name for environment in environments), 0)
     while True:
         environment = min(environments, key=lambda each: (taken[each.name] + each.run / 2) / each.weight)

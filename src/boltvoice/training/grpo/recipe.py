@@ -154,7 +154,7 @@ def bundled_names() -> list[str]:
 
 
 def find_recipe(spec: str) -> Path:
-    """The file that `spec` names, or the bundled recipe of that name."""
+    """Return the file that `spec` names, or the bundled recipe of that name."""
     if (path := Path(spec).expanduser()).is_file():
         return path.absolute()
     if spec in bundled_names():

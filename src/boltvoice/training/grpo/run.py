@@ -78,7 +78,7 @@ def train(recipe: Recipe, environments: Sequence[Environment], run: RunFolder) -
                 run.write(name, {"replies": records})
 
         if before is None:  # FSDP has the model ready only once training begins.
-            trainer.add_callback(_AtFirst(lambda: score("before")))
+            trainer.add_callback(_OnTrainBegin(lambda: score("before")))
         trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
         score("after")
         saving.save_trained(trainer, source, run.model)
@@ -86,7 +86,7 @@ def train(recipe: Recipe, environments: Sequence[Environment], run: RunFolder) -
         return _finish(run, [task for _, task in held_out]) if world.is_main_process else None
 
 
-class _AtFirst(TrainerCallback):
+class _OnTrainBegin(TrainerCallback):
     def __init__(self, action: Callable[[], None]) -> None:
         self._action = action
 

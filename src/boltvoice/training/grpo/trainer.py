@@ -34,7 +34,7 @@ class Trainer(GRPOTrainer):  # type: ignore[misc]
         )
 
     def answer(self, prompts: Sequence[Prompt]) -> list[Rollout]:
-        """The greedy reply to each prompt. Every process must call this, with as many prompts."""
+        """Return the greedy reply to each prompt. Every process must call this, with as many prompts."""
         with self._greedy():
             replies = self._complete(prompts, 0.0, 1)["completion_ids"]
         return [self._codec.decode(*pair) for pair in zip(prompts, replies, strict=True)]
@@ -62,7 +62,7 @@ class Trainer(GRPOTrainer):  # type: ignore[misc]
     def _write_replies(
         self, ids: list[list[int]], caps: list[int], temperature: float, repeats: int
     ) -> tuple[Any, Any]:
-        """The replies, and their log-probabilities if the engine gives them."""
+        """Return the replies, and their log-probabilities if the engine gives them."""
         # One batch holds both modes, and TRL has one cap. A reply is cut to its own afterwards.
         if not self.use_vllm:
             self.generation_config.max_new_tokens = self.generation_kwargs["max_new_tokens"] = max(caps)

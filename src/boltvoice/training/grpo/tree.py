@@ -28,7 +28,10 @@ class _Tree:
         self._unread: dict[tuple[int, int], int] = {}
 
     def add(self, ids: Ids, parent: int = _ROOT) -> list[int]:
-        """The nodes of `ids` below `parent`. They are shared with any that the model has yet to read."""
+        """Return the nodes of `ids` below `parent`.
+
+        They are shared with any that the model has yet to read.
+        """
         nodes = []
         for token in ids:
             node = self._unread.setdefault((parent, token), len(self._tokens))
@@ -70,7 +73,7 @@ class _Tree:
 def sample(
     model: Any, prompts: Sequence[Ids], caps: Sequence[int], stops: Collection[int], temperature: float
 ) -> list[list[int]]:
-    """A reply to each prompt, up to its stop token or its cap. A temperature of 0 is greedy."""
+    """Return a reply to each prompt, up to its stop token or its cap. A temperature of 0 is greedy."""
     tree, cache = _Tree(model.config, model.device), DynamicCache()
     replies: list[list[int]] = [[] for _ in prompts]
     tips = {index: tree.add(prompt)[-1] for index, prompt in enumerate(prompts)}
@@ -103,7 +106,7 @@ def log_probabilities(
     """For each prompt and reply: the log-probability of each of the reply's tokens, and the entropy there."""
     device = next(model.parameters()).device
     found: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
-    for members in _kindred([prompt for prompt, _ in pairs]):
+    for members in _group_by_prefix([prompt for prompt, _ in pairs]):
         tree, chosen = _Tree(config, device), [pairs[index] for index in members]
         nodes = [node for prompt, reply in chosen for node in tree.add([*prompt, *reply[:-1]])[-len(reply) :]]
         logits, rows = tree.read(model, nodes, use_cache=False)
@@ -116,8 +119,8 @@ def log_probabilities(
     return [found[index] for index in range(len(pairs))]
 
 
-def _kindred(prompts: Sequence[Ids]) -> list[list[int]]:
-    """The indexes of the prompts, by how they begin."""
+def _group_by_prefix(prompts: Sequence[Ids]) -> list[list[int]]:
+    """Group the indexes of the prompts by how they begin."""
     families: dict[tuple[int, ...], list[int]] = {}
     for index, prompt in enumerate(prompts):
         families.setdefault(tuple(prompt[:_WORTH_SHARING]), []).append(index)

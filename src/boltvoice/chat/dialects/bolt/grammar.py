@@ -1,4 +1,4 @@
-"""Grammars for Bolt's output, and the stretches of a call that they leave no choice about."""
+"""GBNF grammars for Bolt's output, and the parts of a tool call that they force."""
 
 from boltvoice.chat.dialect import Constraint, Grammar, Shortcut, TokenId
 from boltvoice.chat.dialects.bolt import tokens

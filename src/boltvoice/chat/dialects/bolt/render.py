@@ -1,4 +1,4 @@
-"""Bolt's prompt: the published template's output, without its traps."""
+"""Renders Bolt's prompt as its published chat template does, but keeps text from becoming control tokens."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -48,7 +48,7 @@ def _system_turn(prompt: Prompt, system: Message | None) -> Iterator[Segment]:
 
 
 def _turns(history: Sequence[Step], preserve_thinking: bool) -> Iterator[Segment]:
-    """Every turn, with the last one left open. Assistant messages in a row share a turn."""
+    """Yield every turn, with the last one left open. Assistant messages in a row share a turn."""
     last_user = max((at for at, step in enumerate(history) if step.message.role == "user"), default=-1)
     for index, step in enumerate(history):
         message = step.message
@@ -91,7 +91,10 @@ def _declaration(tool: ToolSpec) -> Iterator[Segment]:
 
 
 def _declared(flat: Mapping[str, Any], *, is_item: bool = False) -> dict[str, object]:
-    """The fields that the template keeps. It treats an array's items a little differently from a property."""
+    """Return the fields that the template keeps.
+
+    It treats an array's items a little differently from a property.
+    """
     fields = {key: flat[key] for key in ("description", "nullable", "required") if flat.get(key)}
     fields["type"] = flat["type"].upper()
     if "enum" in flat and (is_item or flat["type"] == "string"):

@@ -1,4 +1,4 @@
-"""Example turns that teach SmolLM2 when to call, made from nothing but the tools' own declarations.
+"""Few-shot turns that teach SmolLM2 when to call a tool, made from the tools' declarations alone.
 
 The model takes these turns for things that really happened. So their values are ones that nobody will ask
 about, and never those of a tool's description.
@@ -24,7 +24,7 @@ _FORMATTED = {
 
 
 def examples(tools: Sequence[ToolSpec]) -> list[Message]:
-    """Small talk, then a call of each tool. The last of several fails, to show how bad news is told."""
+    """Return small talk, then a call of each tool. The last of several fails, to show an error reported."""
     if not tools:
         return []
     shown = sorted(tools[: len(_MADE_UP_NAMES)], key=lambda tool: not tool.background)
@@ -58,7 +58,7 @@ def _example(tool: ToolSpec, made_up: str, *, fails: bool) -> Iterator[Message]:
 
 
 def _invented(flat: Mapping[str, Any], made_up: str, name: str) -> Any:
-    """A value that fits, with only the properties that are required."""
+    """Return a value that fits, with only the properties that are required."""
     if "enum" in flat:
         return flat["enum"][0]
     if flat["type"] == "object":

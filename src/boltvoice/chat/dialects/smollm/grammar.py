@@ -1,4 +1,4 @@
-"""Grammars for SmolLM2's output, and the stretches of a call that they leave no choice about."""
+"""GBNF grammars for SmolLM2's output, and the parts of a tool call that they force."""
 
 import re
 from collections.abc import Sequence
@@ -40,7 +40,10 @@ def grammar(
 def shortcut(output: str, constraint: Constraint, token_id: TokenId) -> Shortcut | None:
     if constraint.schema is not None or constraint.calls == "none" or not constraint.tools:
         return None
-    if not _may_be_at_a_seam(output[-HEAD_REACH:], constraint.tools) or (opener := output.find(_TRIGGER)) < 0:
+    if (
+        not _may_be_at_a_boundary(output[-HEAD_REACH:], constraint.tools)
+        or (opener := output.find(_TRIGGER)) < 0
+    ):
         return None
     calls = output[opener:]
     last_call_end = _last_call_end(calls)
@@ -64,13 +67,13 @@ def shortcut(output: str, constraint: Constraint, token_id: TokenId) -> Shortcut
 
 
 def _ending(rules: Rules, constraint: Constraint) -> str:
-    """What follows the arguments of a call."""
+    """Return the text that follows the arguments of a call."""
     further = f'({rules.exactly(_NEXT)} {_SYNTAX.any_call(rules, constraint.tools)} "}}")*'
     return f'"}}" {further if constraint.parallel else ""} {rules.exactly(_END)}'
 
 
-def _may_be_at_a_seam(recent: str, tools: Sequence[ToolSpec]) -> bool:
-    """A quick look at the end of the text, which spares a scan of all of it after nearly every token."""
+def _may_be_at_a_boundary(recent: str, tools: Sequence[ToolSpec]) -> bool:
+    """Check only the end of the text, to avoid a full scan after nearly every token."""
     opener, brace = recent.rfind(_TRIGGER), recent.rfind("}")
     if max(opener, brace) < 0:
         return False
@@ -82,7 +85,7 @@ def _may_be_at_a_seam(recent: str, tools: Sequence[ToolSpec]) -> bool:
 
 
 def _last_call_end(calls: str) -> int:
-    """Where the last complete call of the list ends, or 0 if none is complete."""
+    """Return where the last complete call of the list ends, or 0 if none is complete."""
     depth = end = 0
     for piece in _STRING_OR_BRACKET.finditer(calls):
         depth += (piece[0] in ("[", "{")) - (piece[0] in ("]", "}"))
