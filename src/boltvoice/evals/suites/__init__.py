@@ -61,7 +61,7 @@ def _find(spec: str) -> Suite:
             f"{spec} is an agent. Name its scenarios, as in: boltvoice eval my.yaml --agent {spec}"
         )
     if path.suffix.lower() == ".jsonl":
-        from boltvoice.evals.suites.generated import suite_of_rows
+        from boltvoice.evals.suites.tasks import suite_of_rows
 
         return suite_of_rows(path)
     from boltvoice.evals.scenarios import suite_of
