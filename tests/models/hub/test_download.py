@@ -6,6 +6,7 @@ import pytest
 
 from boltvoice.errors import InputError, ModelUnavailableError
 from boltvoice.models.files import DiskFullError
+from boltvoice.models.hub import api
 from boltvoice.models.hub.download import discard, fetch
 from tests.models.local_hub import files_under
 
@@ -135,3 +136,10 @@ def test_another_programs_copy_of_the_wrong_size_is_passed_over(tmp_path):
 def test_a_name_cannot_lead_out_of_the_cache(names):
     with pytest.raises(InputError):
         fetch(*names)
+
+
+def test_mirror_is_forgotten_when_its_variable_goes(hub, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", hub.url)  # As if first imported just now.
+    assert api._endpoint() == hub.url
+    monkeypatch.delenv("HF_ENDPOINT")
+    assert api._endpoint().startswith("https://")

@@ -182,7 +182,8 @@ def _check(response: httpx2.Response, repo: str, what: str) -> None:
 def _endpoint() -> str:
     from huggingface_hub import constants
 
-    return (os.environ.get("HF_ENDPOINT") or constants.ENDPOINT).rstrip("/")
+    # Not `constants.ENDPOINT`, which is whatever the variable held when that module was first imported.
+    return (os.environ.get("HF_ENDPOINT") or constants.HUGGINGFACE_CO_URL_HOME).rstrip("/")
 
 
 def _url(file: HubFile) -> str:
