@@ -23,6 +23,7 @@ def demo(
     from boltvoice.agent.loader import load_agent
     from boltvoice.cli.options import SpeechOptions
     from boltvoice.cli.transcript import call_line, printable
+    from boltvoice.engine.loading import kernels_in_use
     from boltvoice.speech.audio_files import write_wav
     from boltvoice.speech.text.chunker import chunks
     from boltvoice.voice.devices import play_if_possible
@@ -42,7 +43,8 @@ def demo(
 
     async def run() -> None:
         async with model_options.load(whisper=SpeechOptions.whisper) as model:
-            stage("model", model.name)
+            kernels = kernels_in_use(model.engine)
+            stage("model", f"{model.name}, on the {kernels} CPU kernels" if kernels else model.name)
             speech = await SpeechOptions().load(shop, gpu=model_options.allows_gpu)
             stage("speech", "Whisper and Piper")
             conversation = model.conversation(shop)

@@ -87,6 +87,8 @@ def _show_settings(found: "Fit") -> None:
     typer.secho("\nIt fits." if found.plan.fits else "\nIt does not fit, even with:", bold=True)
     typer.echo(f"Context  {setup.context:,} tokens{longest}")
     typer.echo(f"Weights  {setup.loading}, {setup.gpu_layers} of {layers} layers on the GPU")
+    if setup.kernels:
+        typer.echo(f"Kernels  {setup.kernels}")
     typer.echo(f"Cache    {setup.cache_type}, {rewinds}, batches of {setup.batch}")
     typer.echo(f"Drafter  {found.drafter}")
     for line in found.advice:

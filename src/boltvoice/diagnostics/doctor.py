@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from boltvoice import settings
-from boltvoice.engine.backend import Backend, program_gpus, program_lacks, wheel_backend
+from boltvoice.engine.backend import Backend, cpu_kernels, program_gpus, program_lacks, wheel_backend
 from boltvoice.engine.planning import Demands, Planner, planner_here
 from boltvoice.engine.process import GPU_ADVICE, OWN_BUILD, WHEEL_ADVICE, find_program, named_program
 from boltvoice.errors import BoltvoiceError
@@ -46,6 +46,7 @@ def check_machine(demands: Demands) -> Iterator[Check]:
     if named:
         with contextlib.suppress(BoltvoiceError):  # The check of the program reports that.
             backend = replace(backend, gpus=program_gpus(find_program(named)))
+    yield check_kernels(named, on_gpu=bool(backend.gpus) and demands.vram != 0)
     yield check_gpu(detect(), backend)
     try:
         bolt = catalog_build(DEFAULT)
@@ -63,8 +64,21 @@ def check_wheel(backend: Backend, *, in_use: bool = True) -> Check:
         return Check("llama.cpp", "failed" if in_use else "warning", detail)
     cpu = f"{backend.cpu}, {physical_cores()} cores"
     if vectors := [name for name in _VECTORS if name in backend.instructions]:
-        return Check("llama.cpp", "ok", f"{cpu}, using {', '.join(vectors)}")
+        return Check("llama.cpp", "ok", f"{cpu}; the wheel is built for {', '.join(vectors)}")
     return Check("llama.cpp", "warning", f"{cpu}, without vector instructions: very slow. {OWN_BUILD}")
+
+
+def check_kernels(program: Path | None, *, on_gpu: bool) -> Check:
+    try:
+        selection = cpu_kernels(program)
+    except BoltvoiceError as error:
+        return Check("kernels", "failed", str(error))
+    if on_gpu:
+        return Check("kernels", "ok", "Not in use: the model runs on the GPU.")
+    if selection.variant:
+        return Check("kernels", "ok", f"Using {selection.variant}, {selection.reason}.")
+    detail = f"Not in use, because {selection.reason}. llama.cpp's own are slower."
+    return Check("kernels", "ok" if program else "warning", detail)
 
 
 def check_gpu(machine: Machine, backend: Backend) -> Check:

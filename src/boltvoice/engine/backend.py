@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from boltvoice.engine import child
+from boltvoice.kernels.build import LIBRARY
+from boltvoice.kernels.selection import Selection, select
 from boltvoice.models.memory.machine import Gpu, Machine, detect
 
 _SECONDS = 20
@@ -25,11 +27,12 @@ class Backend:
     """The vector instructions and libraries that it was built with."""
     failure: str | None = None
     """Why it does not run at all."""
+    kernels_know_abi: bool = False
 
 
 @functools.cache
 def wheel_backend() -> Backend:
-    status, output = ask([sys.executable, "-P", child.__file__, child.DESCRIBE])
+    status, output = ask([sys.executable, "-P", child.__file__, child.DESCRIBE, str(LIBRARY)])
     lines = output.splitlines()
     report = next((json.loads(line) for line in lines if line.startswith('{"system"')), None)
     if report is None:
@@ -40,6 +43,7 @@ def wheel_backend() -> Backend:
         tuple(Gpu(d["name"], d["free"], kinds[d["type"]]) for d in devices if d["type"] in kinds),  # type: ignore[arg-type]
         next((device["name"] for device in devices if device["type"] == "CPU"), ""),
         tuple(re.findall(r"(\w+) = 1\b", report["system"])),
+        kernels_know_abi=report["kernels_know_abi"],
     )
 
 
@@ -55,12 +59,20 @@ def program_lacks(program: Path) -> list[str]:
     return [feature for word, feature in needs.items() if word not in usage]
 
 
+def cpu_kernels(program: Path | None) -> Selection:
+    """The kernels with which a model runs if it is on the CPU. Raises `InputError` for a bad setting."""
+    if program:
+        return Selection(None, "a llama-server of your own runs the model")
+    return select(knows_abi=wheel_backend().kernels_know_abi)
+
+
 def usable_machine(program: Path | None) -> Machine:
     """This machine as the wheel, or a `llama-server` program, can use it."""
     machine = detect()
     gpus = program_gpus(program) if program else wheel_backend().gpus
     gpu = machine.gpu or max(gpus, key=lambda gpu: gpu.free) if gpus else None
-    return replace(machine, gpu=gpu, can_shed=machine.can_shed and program is None)
+    can_shed = machine.can_shed and program is None
+    return replace(machine, gpu=gpu, can_shed=can_shed, kernels=cpu_kernels(program).variant)
 
 
 def ask(command: list[str]) -> tuple[int, str]:

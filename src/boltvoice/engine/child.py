@@ -34,13 +34,26 @@ def import_wheel() -> Any:
     return xllamacpp
 
 
-def describe_wheel() -> None:
+def call_kernels(library: str, function: str, *arguments: bytes) -> bool:
+    """Call an entry point of the kernels' library on the ggml in the imported wheel."""
+    ggml = ctypes.CDLL(sys.modules["xllamacpp.xllamacpp"].__file__)
+    entry = getattr(ctypes.CDLL(library), function)
+    entry.restype = ctypes.c_bool
+    return bool(entry(ctypes.c_void_p(ggml._handle), *arguments))
+
+
+def describe_wheel(kernels: str) -> None:
     wheel = import_wheel()
+    try:
+        knows_abi = call_kernels(kernels, "boltvoice_knows_abi")
+    except OSError:
+        knows_abi = False
     devices = [
         {"name": each["description"], "free": each["memory_free"], "type": each["type"].name.split("_")[-1]}
         for each in wheel.get_device_info()
     ]
-    print(json.dumps({"system": wheel.get_system_info(), "devices": devices}), flush=True)
+    report = {"system": wheel.get_system_info(), "devices": devices, "kernels_know_abi": knows_abi}
+    print(json.dumps(report), flush=True)
 
 
 def serve_from_wheel(order: dict[str, Any]) -> None:
@@ -59,6 +72,10 @@ def serve_from_wheel(order: dict[str, Any]) -> None:
     on_cpu = wheel.ggml_backend_dev_type.GGML_BACKEND_DEVICE_TYPE_CPU
     if all(device["type"] == on_cpu for device in wheel.get_device_info()) and shutil.which("nvidia-smi"):
         print("boltvoice: no GPU back end", flush=True)
+
+    library, variant = order["kernels"]
+    if variant and not call_kernels(library, "boltvoice_install", variant.encode()):
+        sys.exit("error: the CPU kernels did not load. Set BOLTVOICE_KERNELS=off to run without them.")
 
     _server = wheel.Server(params)
     with contextlib.suppress(OSError, AttributeError, TypeError):  # glibc keeps what loading has freed.
@@ -135,4 +152,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    describe_wheel() if DESCRIBE in sys.argv else main()
+    describe_wheel(sys.argv[-1]) if DESCRIBE in sys.argv else main()

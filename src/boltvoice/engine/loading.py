@@ -69,6 +69,11 @@ async def reach_engine(
     )
 
 
+def kernels_in_use(engine: Engine) -> str | None:
+    """The variant of our CPU kernels on which an engine runs, if it runs on them."""
+    return engine.server.options.kernels if isinstance(engine, LocalEngine | ChatRouteEngine) else None
+
+
 def _read_format(file: ModelFile, header: Header) -> tuple[Dialect, Tokenizer] | None:
     if (known := prompt_format(header.architecture, header.metadata)) is None:
         return None

@@ -56,7 +56,10 @@ class Planner:
         """Whatever a measurement of speed depends on."""
         gpu = self.machine.gpu.name if self.machine.gpu and self.machine.gpu.free else None
         model = build.footprint.architecture, build.footprint.size
-        return f"{model} {engine_build(self.demands.program)} {platform.machine()} {physical_cores()} {gpu}"
+        engine = engine_build(self.demands.program)
+        if self.machine.kernels and not gpu:
+            engine += f" {self.machine.kernels}"
+        return f"{model} {engine} {platform.machine()} {physical_cores()} {gpu}"
 
     def wishes(self, build: Build) -> Wishes:
         demands, drafter = self.demands, find_drafter(build, self.demands.drafter)

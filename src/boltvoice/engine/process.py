@@ -24,6 +24,7 @@ import psutil
 from boltvoice.engine import child
 from boltvoice.engine.options import ServerOptions, switches
 from boltvoice.errors import EngineError, InputError
+from boltvoice.kernels.build import LIBRARY
 from boltvoice.models.memory.machine import nvidia_gpu
 
 logger = logging.getLogger(__name__)
@@ -67,7 +68,9 @@ class ServerProcess:
 
     @property
     def build(self) -> str:
-        return engine_build(self._program)
+        """Changes whenever the numbers that the server computes may."""
+        kernels = self.options.kernels
+        return engine_build(self._program) + (f" {kernels} {file_identity(LIBRARY)}" if kernels else "")
 
     async def start(self) -> None:
         """Start the server, in place of any that runs, and wait until the model is loaded."""
@@ -124,6 +127,7 @@ class ServerProcess:
             "fields": {switch.field: switch.value for switch in chosen},
             "command": [str(self._program), *arguments] if self._program else None,
             "environment": dict(switch.variable for switch in chosen if switch.variable),
+            "kernels": [str(LIBRARY), self.options.kernels],
             "shed": [self.options.shed.start, self.options.shed.stop],
         }
         windows_flags = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)

@@ -68,6 +68,13 @@ def test_no_gpu_and_room_to_spare_gets_every_fast_setting_and_no_drafter():
     assert (chosen.setup.loading, chosen.vram, chosen.drafts) == ("copied", 0, False)
 
 
+def test_kernels_use_the_file_in_place_and_only_on_the_cpu():
+    setup = make_plan(BOLT, replace(LINUX, kernels="avx2"), VOICE).setup
+    assert (setup.kernels, setup.loading, setup.flash_attention) == ("avx2", "mapped", True)
+    assert make_plan(BOLT, replace(LINUX, kernels="avx2", free=4 * GIB), VOICE).fits
+    assert make_plan(BOLT, replace(card(4), kernels="avx2"), VOICE).setup.kernels is None
+
+
 def test_whole_voice_agent_fits_in_4_gib():
     chosen = make_plan(BOLT, replace(LINUX, free=4 * GIB), replace(VOICE, context=4096))
     assert (chosen.fits, chosen.setup.loading, chosen.setup.whole_cache) == (True, "mapped", True)

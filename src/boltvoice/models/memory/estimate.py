@@ -48,6 +48,8 @@ class Setup:
     """True leaves it to llama.cpp, which uses it wherever the device can."""
     gpu_layers: int = field(default=0, repr=False)
     """Counted from the output head, which is one, backward."""
+    kernels: str | None = field(default=None, repr=False)
+    """The variant of our CPU kernels. They read the weights as the file has them, so it is `mapped`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,6 +52,8 @@ class Machine:
     arm: bool = False
     can_shed: bool = False
     """Whether the engine can give back the rows of the per-layer table that it has read."""
+    kernels: str | None = None
+    """The variant of our CPU kernels that the engine can use."""
 
     def supposing(self, memory: int | None, vram: int | None) -> Self:
         """Another machine, which has these amounts free."""

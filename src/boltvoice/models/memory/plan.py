@@ -118,8 +118,10 @@ def _candidates(model: Footprint, machine: Machine, wishes: Wishes) -> Iterator[
 def _setups(model: Footprint, machine: Machine, wishes: Wishes, context: int, layers: int) -> Iterator[Setup]:
     """Each saving is added to those before it, the one that costs the least speed first."""
     tuning = wishes.tuning
-    # A CPU's flash attention is slow for a few tokens at a time. Without it, a window would save no work.
-    flash = bool(layers or model.window) or context > DEFAULT_CONTEXT
+    kernels = None if layers else machine.kernels
+    # On a CPU, llama.cpp's own flash attention is slow for a few tokens at a time. But without it, a window
+    # would save no work.
+    flash = bool(layers or kernels or model.window) or context > DEFAULT_CONTEXT
     for loading in _loadings(machine, layers, tuning):
         setup = Setup(
             context=context,
@@ -130,6 +132,7 @@ def _setups(model: Footprint, machine: Machine, wishes: Wishes, context: int, la
             cache_type=tuning.cache_type,
             flash_attention=flash if tuning.flash_attention is None else tuning.flash_attention,
             gpu_layers=layers,
+            kernels=kernels,
         )
         yield setup
         if model.window:
@@ -142,7 +145,7 @@ def _setups(model: Footprint, machine: Machine, wishes: Wishes, context: int, la
 def _loadings(machine: Machine, layers: int, tuning: Tuning) -> tuple[Loading, ...]:
     """Metal computes on the mapped file itself. Any other GPU has its own copy, and needs no mapping."""
     if layers == 0:
-        return ("copied", "mapped") if tuning.loading == "copied" else ("mapped",)
+        return ("copied", "mapped") if tuning.loading == "copied" and not machine.kernels else ("mapped",)
     return ("mapped",) if machine.gpu and machine.gpu.kind == "apple" else ("copied",)
 
 
