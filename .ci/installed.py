@@ -44,8 +44,9 @@ def help_imports_nothing_heavy():
     assert "typer" in imported and not imported & HEAVY, imported & HEAVY
 
 
-def demo_speaks():
-    assert "first sound" in run("demo", *MODEL).stdout
+def demo_speaks_on_our_kernels():
+    shown = run("demo", *MODEL).stdout
+    assert "CPU kernels" in shown and "first sound" in shown, shown
     with wave.open("boltvoice-reply.wav") as reply:
         assert reply.getnframes() > 0
 
@@ -77,7 +78,7 @@ def check(*steps):
 
 
 if __name__ == "__main__":
-    uses = (demo_speaks, server_gives_its_page_and_answers, bundled_scenario_is_played)
+    uses = (demo_speaks_on_our_kernels, server_gives_its_page_and_answers, bundled_scenario_is_played)
     print("With the hub:")
     check(it_stands_alone, help_imports_nothing_heavy, *uses)
     print("Without it:")
