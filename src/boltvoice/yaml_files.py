@@ -83,8 +83,11 @@ def _layouts(text: str) -> Iterator[str]:
     for width in (2, 4, 8):  # A tab's width in the author's editor is not recorded.
         spaced = text
         for gap in _GAPS:
-            spaced = gap.sub(lambda found: found[0].replace("\xa0", " ").expandtabs(width), spaced)  # noqa: B023
-            yield spaced
+            yield (spaced := _with_spaces(spaced, gap, width))
+
+
+def _with_spaces(text: str, gap: re.Pattern[str], tab_width: int) -> str:
+    return gap.sub(lambda found: found[0].replace("\xa0", " ").expandtabs(tab_width), text)
 
 
 def _load(text: str, lines: Lines) -> object:
@@ -99,11 +102,11 @@ def _load(text: str, lines: Lines) -> object:
     except MarkedYAMLError as error:
         # An unclosed quote or bracket is found far from where it opened.
         opened = error.context_mark and "block" not in (error.context or "")
-        mark = error.context_mark if opened else error.problem_mark
+        mark = error.context_mark if opened else error.problem_mark or yaml.reader
         line = min(mark.line, text.rstrip().count("\n")) + 1
         problem = _TOO_DEEP if isinstance(error, MaxDepthExceededError) else None
         raise _LineError(line, problem or f"this is not YAML: {error.problem}. {_QUOTE_IT}") from error
-    except (ValueError, OverflowError, AssertionError) as error:  # A bad escape, or an unknown %YAML version.
+    except (ValueError, OverflowError, LookupError, AssertionError) as error:  # A bad escape or %YAML line.
         raise _LineError(yaml.reader.line + 1, f"this is not YAML: {error}") from error
     if len(documents) > 1:
         raise _error_at(documents[1], "a second document starts here. Give it a file of its own.")
