@@ -23,7 +23,7 @@ from pathlib import Path
 import psutil
 
 import boltvoice
-from boltvoice.agent.store import Store
+from boltvoice.agent.storage.store import Store
 from boltvoice.models.twin import write_twin
 from tests.data import ROOT
 from tests.scripted import Scripted, call

@@ -23,9 +23,9 @@ from boltvoice.chat.messages import Prompt, ToolSpec
 from boltvoice.chat.wire import prompt_from_wire
 from boltvoice.evals.scenarios import read_scenarios
 from boltvoice.models.gguf.header import Strings, read_header
-from boltvoice.server.bodies import read_json
 from boltvoice.server.completions.request import ChatRequest
-from boltvoice.server.realtime import frames
+from boltvoice.server.http.bodies import read_json
+from boltvoice.server.realtime import client_events
 from boltvoice.server.realtime.formats import Format
 from boltvoice.speech.text.chunker import Chunker
 
@@ -138,8 +138,8 @@ def realtime_events():
         return {"type": "conversation.item.create", "item": item}
 
     def read(event):
-        frame = frames.read_frame(frames.read_object(event))
-        return isinstance(frame, frames.AppendAudio) and Format().decode(frame.audio)
+        frame = client_events.read_frame(client_events.read_object(event))
+        return isinstance(frame, client_events.AppendAudio) and Format().decode(frame.audio)
 
     yield Case("Realtime event", "audio", lambda scale: json.dumps(audio(scale)), read)
     yield Case("Realtime event", "parts", lambda scale: json.dumps(parts(scale)), read)

@@ -22,9 +22,9 @@ from latency.clips import read_clips
 import boltvoice
 from boltvoice import Agent, TurnFinished
 from boltvoice.speech.loading import load_speech
-from boltvoice.voice.duplex import Duplex
 from boltvoice.voice.events import ReplyPlayed
 from boltvoice.voice.session import VoiceSession
+from boltvoice.voice.transports.duplex import Duplex
 
 AGENT = Agent("You are the help desk of a conference.")
 STUCK_SECONDS = 60
@@ -43,8 +43,8 @@ class Room:
             self._duplex.speaker(BLOCK)
             self._duplex.microphone(block)
             self.seconds += BLOCK / RATE
-            recognition = self.session._recognition
-            working = (recognition and not recognition.done()) or not self.session.conversation.idle
+            recognition = self.session.recognition
+            working = (recognition and not recognition.done()) or not self.session.core.idle
             await asyncio.sleep(
                 started + BLOCK / RATE / (1 if working else self._speed) - time.perf_counter()
             )
@@ -55,7 +55,7 @@ class Room:
     async def comes_to_rest(self):
         for _ in range(STUCK_SECONDS * 5):
             await self.silence(0.2)
-            if self.session.quiet and self.session.conversation.idle:
+            if self.session.quiet and self.session.core.idle:
                 return True
         return False
 

@@ -5,9 +5,9 @@ import sys
 import time
 
 from boltvoice import Model, ReplyText, TurnStarted
-from boltvoice.voice.duplex import Duplex
 from boltvoice.voice.events import Heard, Timeline
 from boltvoice.voice.session import FastPath, VoiceSession
+from boltvoice.voice.transports.duplex import Duplex
 from latency.card import BLOCK, RATE, Card
 
 
@@ -37,12 +37,11 @@ class Ours:
         conversation = self._conversation
         async with VoiceSession(conversation, self.speech, fast_path=self.fast_path) as session:
             duplex = Duplex(session, RATE)
-            replies = session._mouth.replies
             card = Card(clip.samples, clip.last_voiced)
             watching = asyncio.create_task(_watch(session.events(), card))
 
             def all_synthesised():
-                return conversation.idle and not any(reply.synthesising for reply in replies)
+                return session.core.idle and not any(one.synthesising for one in session.playbacks.values())
 
             async for block in card.microphone(lambda: card.answered and (not whole or all_synthesised())):
                 card.play(duplex.speaker(BLOCK * session.rate // RATE), session.rate)

@@ -20,8 +20,8 @@ from boltvoice.chat.messages import Message, Prompt
 from boltvoice.chat.wire import tool_to_wire
 from boltvoice.models.memory.machine import physical_cores
 from boltvoice.server.app import create_app
-from boltvoice.server.guard import Access
-from boltvoice.server.listener import listen
+from boltvoice.server.http.guard import Access
+from boltvoice.server.http.listener import listen
 from boltvoice.server.service import Service
 from boltvoice.settings import cache_dir
 from boltvoice.speech.loading import voice_files

@@ -7,11 +7,8 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from boltvoice.agent.commands import command_tool
-    from boltvoice.agent.context import ToolContext
     from boltvoice.agent.conversation import Conversation
     from boltvoice.agent.definition import Agent
-    from boltvoice.agent.escalation import escalation_tool
     from boltvoice.agent.events import (
         ApprovalNeeded,
         ConversationReset,
@@ -23,9 +20,12 @@ if TYPE_CHECKING:
         TurnFinished,
         TurnStarted,
     )
-    from boltvoice.agent.mcp import mcp_tools
     from boltvoice.agent.model import Model, load
     from boltvoice.agent.tools import Tool, tool
+    from boltvoice.agent.tools.commands import command_tool
+    from boltvoice.agent.tools.context import ToolContext
+    from boltvoice.agent.tools.escalation import escalation_tool
+    from boltvoice.agent.tools.mcp import mcp_tools
     from boltvoice.chat.messages import Message, ToolCall
     from boltvoice.errors import (
         BoltvoiceError,
@@ -70,14 +70,14 @@ _HOMES = (
     "errors",
     "chat.messages",
     "agent.events",
-    "agent.context",
+    "agent.tools.context",
     "agent.tools",
     "agent.definition",
     "agent.conversation",
     "agent.model",
-    "agent.commands",
-    "agent.escalation",
-    "agent.mcp",
+    "agent.tools.commands",
+    "agent.tools.escalation",
+    "agent.tools.mcp",
     "voice.talking",
 )
 

@@ -3,6 +3,7 @@
 import asyncio
 import weakref
 from collections import deque
+from collections.abc import Callable
 from typing import Generic, Self, TypeVar
 
 _T = TypeVar("_T")
@@ -44,6 +45,8 @@ class Broadcast(Generic[_T]):
 
     def __init__(self) -> None:
         self._readers: weakref.WeakSet[Subscription[_T]] = weakref.WeakSet()
+        self.listeners: list[Callable[[_T], None]] = []
+        """Each is called with every event as it happens, before any reader sees it."""
         self.closed = False
 
     def subscribe(self) -> Subscription[_T]:
@@ -54,6 +57,8 @@ class Broadcast(Generic[_T]):
         return reader
 
     def emit(self, event: _T) -> None:
+        for listener in self.listeners:
+            listener(event)
         for reader in self._readers:
             reader.put(event)
 

@@ -63,11 +63,12 @@ async def test_failure_reaches_the_model_with_its_reason(run):
     assert outcome.status == "error" and "status 1. no such part" in outcome.result["error"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252"])
-async def test_output_is_utf_8_or_else_in_the_systems_code_page(run, monkeypatch, encoding):
-    monkeypatch.setattr("locale.getencoding", lambda: "cp1252")
+@pytest.mark.parametrize(
+    ("encoding", "result"), [("utf-8", "Café"), ("utf-8-sig", "Café"), ("cp1252", "Caf\ufffd")]
+)
+async def test_output_is_read_as_utf_8(run, encoding, result):
     tool = python(f"import sys; sys.stdout.buffer.write({'Café'.encode(encoding)})")
-    assert (await run(tool)).result == "Café"
+    assert (await run(tool)).result == result
 
 
 async def test_endless_output_is_not_kept(run, monkeypatch):

@@ -4,6 +4,7 @@ from itertools import pairwise
 import pytest
 
 from boltvoice import ConversationReset, Model, ReplyText, ToolContext, ToolResult, TurnStarted, tool
+from boltvoice.agent.conversation import core_of
 from tests.agent.counter import COUNTER, said
 from tests.scripted import call, until
 
@@ -92,10 +93,10 @@ async def test_interruption_stops_the_generation(scripted, counter):
     )
 
 
-async def test_draft_runs_no_tool_changes_no_history_and_is_taken_over(scripted, counter, world):
+async def test_speculation_runs_no_tool_changes_no_history_and_is_taken_over(scripted, counter, world):
     conversation = counter()
     scripted.say(call("stock", part="lid"), "Two.")
-    await conversation.prepare("Lids?", complete=True).work
+    await core_of(conversation).speculate("Lids?").speculation
     assert not world.ran and not conversation.messages
     assert (await conversation.send("Lids?")).reply == "Two." and len(scripted.requests) == 2
 
@@ -117,11 +118,11 @@ async def test_next_customer_inherits_nothing_but_work_still_finishes(scripted, 
 async def test_idle_conversation_starts_afresh_but_not_while_someone_speaks(counter):
     conversation = counter(reset_after=0.01)
     events = conversation.events()
-    conversation.set_busy(True)
+    core_of(conversation).set_busy(True)
     await conversation.send("I am Ada")
     await asyncio.sleep(0.05)
     assert conversation.messages
-    conversation.set_busy(False)
+    core_of(conversation).set_busy(False)
     await until(events, ConversationReset)
     assert not conversation.messages
 
@@ -158,6 +159,15 @@ async def test_noise_does_not_put_off_the_fresh_start(counter):
     conversation = counter(reset_after=0.2)
     await conversation.send("I am Ada")
     for busy in (True, False) * 15:
-        conversation.set_busy(busy)
+        core_of(conversation).set_busy(busy)
         await asyncio.sleep(0.01)
     assert not conversation.messages
+
+
+async def test_history_keeps_what_was_heard_of_each_of_two_replies(scripted, counter):
+    conversation = counter()
+    scripted.say("One two three.", "Four five.")
+    conversation.send("Count")
+    await conversation.send("More")
+    conversation.interrupt("One two")
+    assert said(conversation) == ["Count", "One two", "More"]

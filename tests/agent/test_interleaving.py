@@ -9,9 +9,11 @@ from dataclasses import replace
 import pytest
 
 from boltvoice import Model, ToolStarted, TurnFinished, TurnStarted
+from boltvoice.agent.conversation import core_of
 from boltvoice.chat.dialects import BOLT, SMOLLM
 from boltvoice.chat.messages import Prompt
 from tests.agent.counter import COUNTER
+from tests.fuzzing import EFFORT
 from tests.scripted import call, thought
 
 
@@ -23,9 +25,10 @@ def check(messages):
         assert [result.tool_call_id for result in results] == [made.id for made in message.tool_calls]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(6 * EFFORT))
 async def test_history_stays_sound(scripted, world, seed):
-    chance, numbers = random.Random(seed), itertools.count()
+    # The model has dice of its own: how many of its requests start before a barge-in depends on timing.
+    chance, models_chance, numbers = random.Random(seed), random.Random(-1 - seed), itertools.count()
 
     def improvise(request):
         n = next(numbers)
@@ -38,8 +41,8 @@ async def test_history_stays_sound(scripted, world, seed):
             call("book_quickly", name=f"q{n}") * 2,
             call("unlock"),
         ]
-        opening = chance.choice(["", "Well. ", thought("Hm.")])
-        return opening + chance.choice([*calls, *["All right then."] * 7, ""])
+        opening = models_chance.choice(["", "Well. ", thought("Hm.")])
+        return opening + models_chance.choice([*calls, *["All right then."] * 7, ""])
 
     async def let_tools_finish():
         world.calendar_answers.set()
@@ -56,8 +59,8 @@ async def test_history_stays_sound(scripted, world, seed):
         lambda: conversation.interrupt(chance.choice([None, "", "Well"])),
         lambda: conversation.set_state(queue=chance.randrange(3)),
         lambda: conversation.notify("The bell rang."),
-        lambda: conversation.prepare("yes", complete=chance.random() < 0.5),
-        lambda: conversation.set_busy(chance.random() < 0.3),
+        lambda: chance.choice([core_of(conversation).speculate, core_of(conversation).prefill])("yes"),
+        lambda: core_of(conversation).set_busy(chance.random() < 0.3),
         let_tools_finish,
         conversation.reset,
     ]
@@ -69,9 +72,11 @@ async def test_history_stays_sound(scripted, world, seed):
         await asyncio.sleep(chance.choice([0, 0, 0.002, 0.02]))
         check(conversation.messages)
     world.calendar_answers.set()
-    conversation.set_busy(False)
+    core_of(conversation).set_busy(False)
     scripted.otherwise = lambda request: "Done."
     await conversation.settled()
+    scripted.say(call("stock", part="last"))  # Barge-ins may have cut every call so far.
+    await conversation.send("One more.")
     await model.aclose()
 
     for request in scripted.requests:

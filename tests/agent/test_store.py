@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from boltvoice import Agent, BoltvoiceError, InputError, Model, ToolContext, ToolResult, ToolStarted, tool
-from boltvoice.agent.store import Store
+from boltvoice.agent.conversation import core_of
+from boltvoice.agent.storage.store import Store
 from boltvoice.models.cache import prune, stored
 from tests.data import ROOT
 from tests.scripted import Scripted, call, until
@@ -55,8 +56,8 @@ def power_cut(store, tmp_path, monkeypatch):
         for part in (file, file.with_name(f"{file.name}-wal")):
             shutil.copy(part, folder)
         (folder / "locks").mkdir()
-        for unsaved in file.parent.glob("locks/*.json"):
-            shutil.copy(unsaved, folder / "locks")
+        for log in file.parent.glob("locks/*.json"):
+            shutil.copy(log, folder / "locks")
 
     return cut
 
@@ -110,7 +111,7 @@ async def test_call_cut_by_a_crash_is_unknown_and_not_run_again(
     power_cut()
     third = scripted_model.conversation(after.agent, name="ada")
     await third.send("Hello")
-    scripted.say(call("book", day="Monday"), "Shall I really?")
+    scripted.say(call("book", day="Monday"))
     [held] = (await third.send("Book Monday")).calls
     assert (held.status, held.result["task_id"], after.booked) == ("held", "task_2", [])
     after.calendar.set()
@@ -208,7 +209,7 @@ async def test_call_made_while_the_store_was_locked_is_not_run_again_after_a_cra
         await first.send("Book Monday")
         power_cut()
     await first.aclose()
-    assert before.booked == ["Monday"] and not store.unsaved_calls("ada").read()
+    assert before.booked == ["Monday"] and not store.call_log("ada").read()
 
     second = scripted_model.conversation(after.agent, name="ada")
     assert (await anext(second.events())).status == "unknown"
@@ -219,7 +220,7 @@ async def test_call_made_while_the_store_was_locked_is_not_run_again_after_a_cra
 async def test_full_disk_is_reported_and_caught_up(scripted_model, store, caplog):
     conversation = scripted_model.conversation(Shop().agent, name="ada")
     await conversation.send("One")
-    database = conversation._journal._store._database
+    database = core_of(conversation)._recorder._store._database
     database.execute("PRAGMA max_page_count = 1")  # SQLite then fails just as on a full disk.
     assert (await conversation.send("word " * 1000)).reply == "Fine."
     assert "disk is full" in caplog.text and len(said(store)[0]) == 2

@@ -1,6 +1,7 @@
 import pytest
 
 from boltvoice import ApprovalNeeded, InputError, Tool, ToolResult, ToolStarted, TurnFinished, TurnStarted
+from boltvoice.agent.conversation import core_of
 from tests.agent.counter import said
 from tests.scripted import call, until
 
@@ -55,12 +56,12 @@ async def test_announcement_waits_for_a_pause(scripted, counter, world):
     events = conversation.events()
     scripted.say(call("book", name="Ada"))
     await conversation.send("Book")
-    conversation.set_busy(True)
+    core_of(conversation).set_busy(True)
     world.calendar_answers.set()
     await until(events, ToolResult, status="ok")
     await conversation.send("One more thing")
     assert not any(text.startswith("TOOL UPDATE:") for text in said(conversation))
-    conversation.set_busy(False)
+    core_of(conversation).set_busy(False)
     await until(events, TurnStarted, cause="update")
 
 

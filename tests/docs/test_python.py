@@ -18,8 +18,8 @@ import pytest
 
 import boltvoice
 from boltvoice.engine.loading import reach_engine
-from boltvoice.server.guard import is_loopback
-from boltvoice.server.listener import listen
+from boltvoice.server.http.guard import is_loopback
+from boltvoice.server.http.listener import listen
 from tests.data import ROOT
 from tests.docs.pages import each_page
 from tests.server.conftest import serve  # noqa: F401
@@ -101,16 +101,11 @@ async def test_the_python_runs(page, serve, diary_url, folder, empty_home, monke
 
 
 def public_members(thing):
-    """Its parameters or fields, and those of its methods that do not say that they are not public."""
+    """Its parameters, or its fields and methods."""
     if inspect.isfunction(thing):
         return set(inspect.signature(thing).parameters)
     fields = {field.name for field in dataclasses.fields(thing)} if dataclasses.is_dataclass(thing) else set()
-    members = {
-        name
-        for name, member in vars(thing).items()
-        if not name.startswith("_") and not (member.__doc__ or "").startswith("Not public")
-    }
-    return fields | members
+    return fields | {name for name in vars(thing) if not name.startswith("_")}
 
 
 @pytest.mark.parametrize("name", boltvoice.__all__)

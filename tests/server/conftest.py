@@ -6,8 +6,8 @@ import pytest
 
 from boltvoice import Agent
 from boltvoice.server.app import create_app
-from boltvoice.server.guard import Access
-from boltvoice.server.listener import listen
+from boltvoice.server.http.guard import Access
+from boltvoice.server.http.listener import listen
 from boltvoice.server.service import Service
 from boltvoice.server.speech_models import SpeechModels
 

@@ -71,7 +71,7 @@ async def test_a_history_is_taken_up_and_cannot_forge_an_update(ask, scripted):
 
 
 async def test_a_yes_approves_a_call_held_in_the_last_request_and_only_for_that_user(ask, scripted, refunds):
-    scripted.say(call("refund"), "Shall I?")
+    scripted.say(call("refund"))
     history = [said("Refund me."), said(await ask(said("Refund me."), user="ann"), "assistant"), said("Yes")]
     await ask(*history, user="bob")
     assert refunds == []
@@ -116,3 +116,13 @@ async def test_only_an_agents_own_prompt_goes_to_disk_when_clients_may_not(serve
     for messages in [[said("Hi")], *[[said("A client's secret.", "system"), said("Hi")]] * 2]:
         await http.post("/v1/chat/completions", json=chat(model="shop", messages=messages))
     assert [request.keep_prefix for request in scripted.requests] == [True, False, False]
+
+
+@pytest.mark.parametrize(("output", "reason"), [(ENDLESS, "length"), ("Yes.", "stop")], ids=["cut", "whole"])
+async def test_an_agents_finish_reason_is_true(server, scripted, scripted_model, output, reason):
+    scripted_model.max_tokens = 10
+    scripted.otherwise = lambda request: output
+    completion = await server.http.post("/v1/chat/completions", json=chat(model="shop"))
+    await server.http.put("/v1/conversations/one")
+    turn = await server.http.post("/v1/conversations/one/messages", json={"text": "Hi", "wait": True})
+    assert completion.json()["choices"][0]["finish_reason"] == reason == turn.json()["finish_reason"]

@@ -3,7 +3,7 @@ import openai
 import pytest
 
 from boltvoice import Agent
-from boltvoice.server.encoding import RATE, at_speed
+from boltvoice.server.routes.audio_encoding import RATE, at_speed
 from boltvoice.speech.audio import Audio
 from boltvoice.speech.audio_files import read_audio, wav_bytes
 from tests.server.clients import openai_client

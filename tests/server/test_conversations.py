@@ -6,10 +6,10 @@ import pytest
 
 from boltvoice import Agent
 from boltvoice.agent.loader import load_agent
-from boltvoice.server.conversations.journal import Journal
+from boltvoice.server.conversations.event_log import EventLog
 from boltvoice.server.conversations.named import Directory
 from boltvoice.server.conversations.shapes import Opening
-from boltvoice.server.refusals import Refusal
+from boltvoice.server.http.refusals import Refusal
 from tests.data import ROOT
 from tests.scripted import call
 from tests.server.clients import ENDLESS, server_events, through
@@ -127,12 +127,12 @@ async def test_a_stream_that_reconnects_misses_nothing(http):
 
 
 @pytest.mark.parametrize("position", [0, 5000])
-async def test_a_reader_beyond_the_journal_is_told_what_it_missed(position):
-    journal = Journal(most_bytes=100)
+async def test_a_reader_beyond_the_log_is_told_what_it_missed(position):
+    log = EventLog(most_bytes=100)
     for number in range(1000):
-        journal.add(number)
-    journal.close()
-    _, missed, kept = [frame async for frame in journal.follow(position)]
+        log.add(number)
+    log.close()
+    _, missed, kept = [frame async for frame in log.follow(position)]
     assert b"events_missed" in missed
     assert len(kept) <= 100 and kept.endswith(b"id: 1000\ndata: 999\n\n")
 

@@ -7,9 +7,9 @@ import pydantic
 from boltvoice.chat.wire import message_to_wire, prompt_from_wire
 from boltvoice.engine.generation import Generation
 from boltvoice.errors import InputError
-from boltvoice.server.bodies import read_json
 from boltvoice.server.completions.request import ChatRequest, engine_request
-from boltvoice.server.refusals import Refusal
+from boltvoice.server.http.bodies import read_json
+from boltvoice.server.http.refusals import Refusal
 from tests.fuzzing import fuzz, mutated_json, mutated_text, pytestmark  # noqa: F401
 
 PARAMETERS = {"type": "object", "properties": {"level": {"type": "integer"}}, "required": ["level"]}

@@ -5,7 +5,7 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus
 
 from boltvoice.errors import InputError
-from boltvoice.server.guard import Access
+from boltvoice.server.http.guard import Access
 from tests.server.clients import chat
 
 KEY = "a-long-secret"

@@ -11,10 +11,11 @@ import psutil
 import pytest
 
 from boltvoice import Agent, EngineError, InputError
+from boltvoice.agent.conversation import core_of
 from boltvoice.chat.output import Words
-from boltvoice.server.listener import listen
+from boltvoice.server.http.listener import listen
+from boltvoice.server.http.streams import ahead_of_reader
 from boltvoice.server.service import Service
-from boltvoice.server.streams import ahead_of_reader
 from tests.server.clients import ENDLESS, chat, eventually, server_events
 
 COMPLETIONS = "/v1/chat/completions"
@@ -131,7 +132,7 @@ async def test_the_command_loads_answers_and_stops_cleanly_on_sigterm(quick_twin
             process.kill()
 
 
-async def test_an_engine_that_charges_by_the_token_is_not_asked_for_drafts(serve, scripted):
+async def test_an_engine_that_charges_by_the_token_is_not_asked_to_speculate(serve, scripted):
     scripted.metered = True
     service = (await serve()).service
-    assert service.model.conversation(service.default_agent).prepare("Hello", complete=True) is None
+    assert core_of(service.model.conversation(service.default_agent)).speculate("Hello") is None

@@ -1,94 +1,23 @@
-"""The web page in headless Chromium, with a WAV file as its microphone."""
+"""The web page in a real browser."""
+
+# ruff: noqa: F811
 
 import asyncio
 import contextlib
 import dataclasses
 import re
-import shutil
-import wave
 
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
 from boltvoice import Agent, tool
 from boltvoice.examples import shop
 from tests.scripted import call
-from tests.server.realtime.caller import RATE, STORY, history, silence, sound_of
+from tests.server.browser import browser, visit, write  # noqa: F401
+from tests.server.realtime.caller import STORY, history, sound_of
 
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-quic",
-    "--disable-sync",
-]
 SHOP = dataclasses.replace(shop.agent, name="shop")
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
-
-# Notes what the page asks of the browser, and lets a test cut its socket.
-SPY = """
-window.spy = { sockets: [], events: [], played: 0 };
-window.WebSocket = class extends WebSocket {
-  constructor(...given) {
-    super(...given);
-    spy.sockets.push(this);
-    this.addEventListener("message", ({ data }) => spy.events.push(JSON.parse(data)));
-  }
-};
-const start = AudioBufferSourceNode.prototype.start;
-AudioBufferSourceNode.prototype.start = function (when) {
-  this.addEventListener("ended", () => (spy.played += this.buffer.duration));
-  start.call(this, when);
-};
-const ask = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
-navigator.mediaDevices.getUserMedia = async (wishes) => (spy.stream = await ask(wishes));
-"""
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-async def browser(tmp_path_factory, speech_models):
-    if CHROMIUM is None:
-        pytest.skip("no Chromium on PATH")
-    question = (await speech_models.voice("en", None)).synthesise("Do you have an iPhone 17 screen?")
-    path = tmp_path_factory.mktemp("page") / "question.wav"
-    with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, RATE, 0, "NONE", ""))
-        for clip in (silence(0.5), question, silence(1)):
-            file.writeframes(clip.resampled(RATE).to_pcm16())
-    microphone = ["--use-fake-device-for-media-stream", f"--use-file-for-fake-audio-capture={path}%noloop"]
-    async with async_playwright() as playwright:
-        yield await playwright.chromium.launch(executable_path=CHROMIUM, args=[*OFFLINE, *microphone])
-
-
-@pytest.fixture
-async def visit(browser, serve):
-    """`await visit(server)` opens its page. No script may fail, or ask for anything from elsewhere."""
-    faults = []
-    async with contextlib.AsyncExitStack() as stack:
-
-        async def open_page(server, *, ready=True, **options):
-            context = await stack.enter_async_context(await browser.new_context(**options))
-            page = await context.new_page()
-            page.on("pageerror", faults.append)
-            page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
-            page.on(
-                "request", lambda request: request.url.startswith(server.url) or faults.append(request.url)
-            )
-            await page.add_init_script(SPY)
-            await page.goto(server.url)
-            if ready:
-                await expect(page.locator("#status")).to_have_text("Press to talk")
-            return page
-
-        yield open_page
-    assert faults == []
-
-
-async def write(page, text):
-    await page.get_by_label("Message", exact=True).fill(text)
-    await page.keyboard.press("Enter")
 
 
 async def test_shop_answers_a_spoken_question_aloud(serve, visit, scripted, speech_models):
@@ -141,7 +70,7 @@ async def test_held_call_is_approved_and_shown_as_pending_at_phone_width(serve, 
     page = await visit(
         await serve(Agent("Shop.", tools=[order_part])), viewport={"width": 320, "height": 568}
     )
-    scripted.say(call("order_part", part=MARKUP), "Sure?", MARKUP)
+    scripted.say(call("order_part", part=MARKUP), MARKUP)
     await write(page, MARKUP + "x" * 200)
     await page.get_by_role("button", name="Approve").click()
     await expect(page.locator("#tasks li")).to_contain_text("In progress")
@@ -155,6 +84,49 @@ async def test_held_call_is_approved_and_shown_as_pending_at_phone_width(serve, 
     for place in (".user", ".call summary", ".call pre"):
         await expect(page.locator(place)).to_contain_text("<b>bold</b>")
     await expect(page.locator("main img")).to_have_count(0)
+
+
+@pytest.mark.parametrize("moment", ["as the announcement is prepared", "during a reply"])
+async def test_typing_as_a_booking_finishes_loses_neither_it_nor_the_question(serve, visit, scripted, moment):
+    booked, typed = asyncio.Event(), asyncio.Event()
+
+    @tool(background=True)
+    async def book() -> str:
+        """Book a repair."""
+        await booked.wait()
+        return "booked"
+
+    lines = {"booked": "You are booked.", "Book": call("book"), "pending": STORY, "time": "It is noon."}
+    generate = scripted.generate
+
+    async def announce_slowly(request):
+        if "booked" in history(request)[-1][1]:
+            await typed.wait()
+        async with contextlib.aclosing(generate(request)) as stream:
+            async for output in stream:
+                yield output
+
+    scripted.generate = announce_slowly
+    scripted.otherwise = lambda request: next(
+        (line for keyword, line in lines.items() if keyword in history(request)[-1][1]), "Pardon?"
+    )
+    page = await visit(await serve(Agent("Shop.", tools=[book])))
+    await write(page, "Book me in.")
+    await expect(page.locator(".assistant")).to_contain_text("Once")
+    if moment == "as the announcement is prepared":
+        await page.keyboard.press("Escape")
+        await expect(page.locator("#status")).to_have_text("Press to talk")
+    booked.set()
+    await expect(page.locator(".call summary")).to_contain_text("done")
+    await write(page, "What time is it?")
+    while "time" not in await page.evaluate("JSON.stringify(spy.events.map(({ item }) => item))"):
+        await asyncio.sleep(0.02)
+    typed.set()
+
+    await expect(page.locator(".assistant").last).to_have_text("You are booked.")
+    await expect(page.locator("#status")).to_have_text("Press to talk")
+    said = list(filter(None, await page.locator(".assistant").all_text_contents()))
+    assert said[-2:] == ["It is noon.", "You are booked."] and len(said) <= 3
 
 
 async def test_refused_microphone_is_explained(serve, visit):

@@ -5,7 +5,7 @@ import asyncio
 import numpy as np
 
 from boltvoice.speech.vad import RATE
-from boltvoice.voice.duplex import Duplex
+from boltvoice.voice.transports.duplex import Duplex
 
 BLOCK = RATE // 50
 

@@ -11,9 +11,10 @@ import pytest
 
 import boltvoice
 from boltvoice import BoltvoiceError, InputError
-from boltvoice.voice import devices, talking
+from boltvoice.voice import talking
 from boltvoice.voice.events import ReplyPlayed
 from boltvoice.voice.session import VoiceSession
+from boltvoice.voice.transports import devices
 from tests.agent.counter import COUNTER
 from tests.scripted import until
 
@@ -84,7 +85,7 @@ async def test_conversation_survives_an_unplugged_microphone(card, scripted_mode
 
     async with VoiceSession(scripted_model.conversation(COUNTER), speech) as session:
         events = session.events()
-        running = asyncio.create_task(devices.use_sound_card(session, devices.Devices("USB")))
+        running = asyncio.create_task(session.run(devices.SoundCard("USB")))
         session.send("Hello")
         await until(events, ReplyPlayed)
         card.plugged = False
@@ -113,9 +114,9 @@ async def test_program_talks_until_it_closes_the_conversation(card, scripted_mod
 def test_no_device_points_to_the_browser(card):
     card.listed = False
     with pytest.raises(BoltvoiceError, match=r"no microphone.*boltvoice serve"):
-        devices.check_devices(devices.Devices())
+        devices.check_devices(devices.SoundCard())
 
 
 def test_unknown_device_points_to_the_list(card):
     with pytest.raises(InputError, match="--list-devices"):
-        devices.check_devices(devices.Devices(speaker="Bluetooth"))
+        devices.check_devices(devices.SoundCard(speaker="Bluetooth"))

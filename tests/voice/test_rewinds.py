@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from boltvoice import Agent, Model
+from boltvoice.agent.conversation import core_of
 from boltvoice.engine.loading import start_engine
 from tests.scripted import Scripted, thought
 
@@ -59,7 +60,7 @@ async def test_discarded_speculation_rereads_only_the_words_that_changed(long_ta
     engine, begin, excess, slack = long_talk
     conversation = await begin()
     engine.say(REPLY)
-    await conversation.prepare("I need a screen for", complete=True).work
+    await core_of(conversation).speculate("I need a screen for").speculation
     await conversation.send("I need a screen for my phone.")
     assert excess(*engine.requests[-2:]) <= slack
 

@@ -4,8 +4,8 @@ import pytest
 from boltvoice import ToolStarted, TurnStarted
 from boltvoice.speech.audio import Audio
 from boltvoice.speech.vad import RATE
+from boltvoice.voice.endpointing import words_of
 from boltvoice.voice.events import ReplyPlayed, Timeline
-from boltvoice.voice.wording import words_of
 from tests.agent.counter import said
 from tests.scripted import call
 
@@ -112,3 +112,14 @@ async def test_speaking_during_a_slow_tool_breaks_nothing_and_books_once(enter_r
         "update",
     ]
     assert "pending" in said(room.session.conversation)[2]
+
+
+async def test_barge_in_on_two_queued_replies_keeps_what_was_played_of_each(enter_room, scripted):
+    room = await enter_room()
+    await replying(room, scripted, 1.5)
+    scripted.say("We also sell batteries.")
+    room.session.conversation.send("Anything else?")
+    await room.wait(0.2)
+    room.session.core.interrupt()
+    _, kept, *rest = said(room.session.conversation)
+    assert LONG.startswith(kept) and 0 < len(kept) < len(LONG) and rest == ["Anything else?"]

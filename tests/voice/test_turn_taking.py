@@ -2,18 +2,18 @@
 
 import pytest
 
-from boltvoice.voice.turn_taking import DraftReply, EndTurn, ReadAhead, Step, TurnTaking
+from boltvoice.voice.turn_taking import EndTurn, Prefill, Speculate, Step, TurnTaking
 
 FRAME = 0.032
 
 
 class Room:
-    def __init__(self, *, recognition=0.15, drafting=0.1, **options):
+    def __init__(self, *, recognition=0.15, speculating=0.1, **options):
         self.now = 0.0
         self.machine = TurnTaking(lambda: self.now, **options)
         self.log = []
         self.words = ""
-        self._delays = (recognition, drafting)
+        self._delays = (recognition, speculating)
         self._due = []
 
     def say(self, words, seconds=1.0):
@@ -38,9 +38,9 @@ class Room:
                 self._due = [
                     (self.now + self._delays[0], lambda text=self.words: self.machine.recognised(text))
                 ]
-            elif isinstance(action, DraftReply):
+            elif isinstance(action, Speculate):
                 self._due = [(self.now + self._delays[1], self.machine.reply_ready)]
-            elif action is Step.DROP_DRAFT:
+            elif action is Step.CANCEL_SPECULATION:
                 self._due = []
             elif isinstance(action, EndTurn) or action is Step.DISCARD:
                 self.words = ""
@@ -60,7 +60,7 @@ def test_hesitation_in_mid_sentence_is_one_turn():
     room.say("iPhone 17.")
     room.wait(2)
     assert room.turns == ["I need a screen for the, um iPhone 17."]
-    assert room.times(Step.DROP_DRAFT)
+    assert room.times(Step.CANCEL_SPECULATION)
 
 
 def test_short_no_is_a_turn_and_a_quick_one():
@@ -71,7 +71,7 @@ def test_short_no_is_a_turn_and_a_quick_one():
 
 
 def test_turn_stays_open_while_the_reply_is_not_ready_but_not_for_ever():
-    room = Room(drafting=60)
+    room = Room(speculating=60)
     room.say("Are you open?")
     room.wait(1.2)
     room.say("On Sunday?")
@@ -79,10 +79,10 @@ def test_turn_stays_open_while_the_reply_is_not_ready_but_not_for_ever():
     assert room.turns == ["Are you open? On Sunday?"]
 
 
-def test_settled_words_are_read_ahead_while_the_user_speaks():
+def test_settled_words_are_prefilled_while_the_user_speaks():
     room = Room()
     room.say("Have you got a scream.", 1.5)
-    assert room.times(ReadAhead("Have you got a")) and not room.turns
+    assert room.times(Prefill("Have you got a")) and not room.turns
 
 
 def test_transcript_of_an_earlier_pause_does_not_end_the_turn():
@@ -107,7 +107,7 @@ def test_backchannel_cough_and_echo_pause_the_reply_and_let_it_go_on(sound):
     room.machine.agent_replying("Yes, we have two screens in stock.")
     room.say(sound, 0.4)
     room.wait(1)
-    assert room.times(Step.PAUSE_REPLY) and room.times(Step.DISCARD)
+    assert room.times(Step.PAUSE_PLAYBACK) and room.times(Step.DISCARD)
     assert not room.times(Step.TAKE_FLOOR) and not room.turns
 
 
@@ -117,7 +117,7 @@ def test_real_words_over_a_reply_end_it(played, words):
     room.machine.agent_replying(played)
     room.say(words, 0.3)
     room.wait(1)
-    assert room.times(Step.PAUSE_REPLY)[0] < 0.15 and room.times(Step.TAKE_FLOOR) and room.turns == [words]
+    assert room.times(Step.PAUSE_PLAYBACK)[0] < 0.15 and room.times(Step.TAKE_FLOOR) and room.turns == [words]
 
 
 def test_answer_that_repeats_the_agents_words_is_no_echo():

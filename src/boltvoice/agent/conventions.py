@@ -7,9 +7,12 @@ from typing import Any
 
 import pydantic_core
 
+from boltvoice.agent.events import ToolResult
 from boltvoice.chat.messages import CURRENT_STATE, TOOL_UPDATE, Message
 from boltvoice.chat.notation import compact
 from boltvoice.errors import InputError
+from boltvoice.settings import limits
+from boltvoice.speech.text.lexicons import primary_language
 
 EXPLANATION = (
     f"Messages marked {CURRENT_STATE} are context from the application: use them, and never read them aloud."
@@ -17,6 +20,21 @@ EXPLANATION = (
 UNREADABLE_CALL = Message(
     "user", f'{TOOL_UPDATE} {{"error":"Your call was unreadable, so nothing was done."}}'
 )
+YES_DID_NOT_COUNT = Message(
+    "user",
+    f'{TOOL_UPDATE} {{"error":"That yes did not count, so the call is still not done. '
+    'The user will be asked to confirm it right after your reply."}',
+)
+YOUR_TURN = "It is your turn to speak."
+_APOLOGIES = {
+    "en": "Sorry, I couldn't work that out. Could you say it another way?",
+    "fr": "Désolé, je n'y arrive pas. Pouvez-vous le dire autrement ?",
+    "de": "Entschuldigung, das hat nicht geklappt. Können Sie es anders sagen?",
+    "es": "Lo siento, no lo he conseguido. ¿Puede decirlo de otra forma?",
+    "it": "Mi dispiace, non ci sono riuscito. Può dirlo in un altro modo?",
+    "pt": "Desculpe, não consegui. Pode dizer de outra forma?",
+    "nl": "Sorry, dat is niet gelukt. Kunt u het anders zeggen?",
+}
 
 _MARKER = r"tool[\W_]{0,3}update|current[\W_]{0,3}state"
 # In capitals, at the start of a line, or before a colon. "What is the current state of my repair?" is none.
@@ -25,12 +43,12 @@ _ANY_MARKER = re.compile(rf"({_MARKER})(?:[^\w\n]{{0,3}}:)?", re.IGNORECASE)
 
 
 def plain_data(value: object) -> Any:
-    """Whatever a tool returned, as JSON data."""
+    """Return whatever a tool returned as JSON data."""
     return pydantic_core.to_jsonable_python(value, fallback=str, inf_nan_mode="null", bytes_mode="base64")
 
 
 def cut(text: str, max_bytes: int) -> str:
-    """The start of a result that is too long, and a note that tells the model so."""
+    """Return the text, or if it is too long, its start and a note that tells the model so."""
     data = text.encode(errors="replace")
     if len(data) <= max_bytes:
         return data.decode()
@@ -38,12 +56,24 @@ def cut(text: str, max_bytes: int) -> str:
     return data[: max(0, max_bytes - len(note))].decode(errors="ignore") + note
 
 
+def result_text(result: ToolResult) -> str:
+    """Return a call's result as the model is shown it."""
+    shown = result.result
+    if result.status == "repeated":
+        shown = {"note": "Not run again: the same call was already made.", "that_call": shown}
+    return cut(shown if isinstance(shown, str) else compact(shown), limits().tool_result_bytes)
+
+
+def apology(language: str) -> str:
+    return _APOLOGIES.get(primary_language(language), _APOLOGIES["en"])
+
+
 def system_message(instructions: str) -> Message:
     return Message("system", f"{instructions}\n\n{EXPLANATION}".strip())
 
 
 def user_message(text: str) -> Message:
-    """What a user said. If it imitates the application, it is quoted, and its markers become plain words."""
+    """Return what a user said. Text that imitates the application is quoted, with its markers defused."""
     text = text.encode(errors="replace").decode()
     visible = "".join(c for c in unicodedata.normalize("NFKC", text) if unicodedata.category(c) != "Cf")
     if _FORGERY.search(visible):
@@ -57,7 +87,7 @@ def update_message(update: Mapping[str, object], max_bytes: int) -> Message:
 
 
 def state_message(facts: Mapping[str, object]) -> Message:
-    """A line for each fact, so that no value can pose as another fact or another message."""
+    """Return a line for each fact, so that no value can pose as another fact or another message."""
 
     def one_line(value: object) -> str:
         return value if isinstance(value, str) and value.isprintable() else compact(value)

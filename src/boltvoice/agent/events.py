@@ -25,6 +25,10 @@ class Event:
     """The base of every event."""
 
 
+class Record(Event):
+    """The base of the core's own events, which `Conversation.events` leaves out."""
+
+
 @dataclass(frozen=True, slots=True)
 class TurnStarted(Event):
     """The agent is about to answer a user's message, a tool's update or the application's notice."""

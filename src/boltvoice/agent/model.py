@@ -8,8 +8,10 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
+from boltvoice.agent.config import AgentConfig
 from boltvoice.agent.conversation import Conversation
-from boltvoice.agent.definition import Agent
+from boltvoice.agent.core import Core
+from boltvoice.agent.window import Options
 from boltvoice.engine.loading import reach_engine, start_engine
 from boltvoice.engine.protocol import Engine
 from boltvoice.errors import InputError
@@ -26,22 +28,22 @@ class Model:
         """Unstable."""
         self.max_tokens = max_tokens
         """Unstable."""
-        self._conversations: weakref.WeakSet[Conversation] = weakref.WeakSet()
+        self._conversations: weakref.WeakSet[Core] = weakref.WeakSet()
 
     @property
     def name(self) -> str:
         """The model that really answers, which is not `bolt` after a fallback."""
         return self.engine.name
 
-    def conversation(self, agent: Agent, *, data: Any = None, name: str | None = None) -> Conversation:
+    def conversation(self, agent: AgentConfig, *, data: Any = None, name: str | None = None) -> Conversation:
         """Begin a conversation. Its tools get `data` as `ToolContext.data`.
 
         With a `name` it is stored as it goes, and continues the stored one of that name. Close it with
         `aclose` before opening that name again.
         """
-        conversation = Conversation(agent, self.engine, max_tokens=self.max_tokens, data=data, name=name)
-        self._conversations.add(conversation)
-        return conversation
+        core = Core(Options(agent, self.max_tokens), self.engine, data, name)
+        self._conversations.add(core)
+        return Conversation(core)
 
     async def aclose(self) -> None:
         try:

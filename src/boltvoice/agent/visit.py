@@ -3,27 +3,33 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from boltvoice.agent.aftermath import Aftermath
 from boltvoice.agent.conventions import plain_data, state_message, update_message
 from boltvoice.agent.events import Event
-from boltvoice.agent.history import History
-from boltvoice.agent.tasks import Task, Tasks
+from boltvoice.agent.history import History, Item
+from boltvoice.agent.recovery import Recovery
+from boltvoice.agent.tools.runner import ToolRun, ToolRunner
 from boltvoice.chat.messages import Message
+from boltvoice.scope import TaskScope
 from boltvoice.settings import limits
 
 
 class Visit:
+    """It also keeps track of what the model has yet to be told: state, tool updates and notices."""
+
     def __init__(
-        self, state: dict[str, Any], data: Any, emit: Callable[[Event], None], wake: Callable[[], None]
+        self,
+        state: dict[str, Any],
+        data: Any,
+        scope: TaskScope,
+        emit: Callable[[Event], None],
+        wake: Callable[[], None],
     ) -> None:
         """`state` is the application's, and `wake` is called when the agent has something to announce."""
         self.data = data
-        self.history = History()
-        self.tasks = Tasks(emit, wake)
-        self.aftermath = Aftermath()
+        self.history = History(emit)
+        self.tools = ToolRunner(self, scope, emit, wake)
+        self.recovery = Recovery()
         self.notices: list[str] = []
-        self.asked: list[Task] = []
-        """The held calls that the latest turn asked about. Only the next message can be a yes to them."""
         self._wake = wake
         self._state = state
         self._tool_state: dict[str, Any] = {}
@@ -44,65 +50,78 @@ class Visit:
         self._wake()
 
     def cancel_tool(self, name: str) -> None:
-        for task in [task for task in self.tasks.unfinished if task.call.name == name]:
-            self.tasks.cancel(task)
+        for run in [run for run in self.tools.unfinished if run.call.name == name]:
+            run.cancel()
 
     @property
     def has_news(self) -> bool:
         """Whether the agent has a reason to speak first. A call that someone stopped is none."""
-        return bool(self.notices) or not all(map(_is_quiet, self.tasks.untold))
+        return bool(self.notices) or not all(run.stopped for run in self.tools.untold)
 
-    def quiet_updates(self) -> list[Task]:
-        return list(filter(_is_quiet, self.tasks.untold))
+    def context(self, runs: Sequence[ToolRun] = (), notices: Sequence[str] = ()) -> list[Message]:
+        """Return what the model is told before it next speaks: tool updates, then the state if it changed."""
+        updates = (*self.recovery.updates, *(run.update for run in self._with_stopped(runs)))
+        messages = [update_message(update, limits().tool_result_bytes) for update in updates]
+        return messages + self._state_messages(notices)
 
-    def briefing(self, updates: list[Task], notices: list[str]) -> list[Message]:
-        """What the application tells the model: the updates, and then the state if it is news."""
-        bodies = (*self.aftermath.updates, *(task.update for task in updates))
-        messages = [update_message(body, limits().tool_result_bytes) for body in bodies]
-        facts = self._facts()
-        extra: dict[str, object] = {}
-        if self._told is None and self.tasks.unfinished:
-            extra["pending tasks"] = [
-                {"task_id": task.id, "tool": task.call.name, "arguments": task.call.arguments}
-                for task in self.tasks.unfinished
-            ]
-        if notices:
-            extra["this just happened, so speak first"] = " ".join(notices)
-        if extra or facts != (self._told or {}):
-            messages.append(state_message(facts | extra))
-        return messages
+    def tell(self, before: Item, runs: Sequence[ToolRun] = (), notices: Sequence[str] = ()) -> list[Item]:
+        """Put the `context` into the history, and return its items."""
+        items = [self.history.add(Item(message), before=before) for message in self.context(runs, notices)]
+        told = self._with_stopped(runs)
+        self._told, self.recovery.updates = self._facts(), []
+        self.tools.untold = [run for run in self.tools.untold if run not in told]
+        return items
 
-    def mark_told(self, updates: list[Task], notices: list[str]) -> None:
-        """That briefing has entered the history."""
-        self._told = self._facts()
-        self.aftermath.updates = []
-        self.tasks.untold = [task for task in self.tasks.untold if task not in updates]
-        del self.notices[: len(notices)]
+    def tell_news(self, before: Item) -> Callable[[], None]:
+        """Tell every update and notice. Returns a function that takes them back, to be announced later."""
+        runs, notices, state = list(self.tools.untold), self.notices, self._state_messages(())
+        recovered, self.notices = len(self.recovery.updates), []
+        items = self.tell(before, runs, notices)[recovered:]
 
-    def drop_oldest(self, turns: int) -> None:
-        """Forget old turns. The state and pending tasks may have gone with them, so they are told again."""
-        self.history.drop_oldest(turns)
+        def take_back() -> None:
+            for item in items:
+                self.history.rewrite(item, state[0].content if state and item is items[-1] else "")
+            self.tools.untold[:0], self.notices[:0] = runs, notices
+            self._wake()
+
+        return take_back
+
+    def trim(self, first_turn: int) -> None:
+        """Drop old turns. The state and pending calls may have gone with them, so they are told again."""
+        self.history.trim(first_turn)
         self._told = None
 
     def snapshot(self) -> dict[str, Any]:
-        """What `restore` needs beside the turns. These keys are part of the store's format."""
+        """Return what `restore` needs beside the turns. These keys are part of the store's format."""
         return {
-            "first_turn": self.history.dropped,
-            "tasks_started": self.tasks.started,
+            "first_turn": self.history.first_turn,
+            "tasks_started": self.tools.started,
             "tool_state": dict(self._tool_state),
             "told": self._told,
         }
 
-    def restore(self, turns: Sequence[Sequence[Message]], snapshot: Mapping[str, Any]) -> None:
-        self.history.turns = list(map(list, turns))
-        self.history.dropped = snapshot["first_turn"]
-        self.tasks.started = snapshot["tasks_started"]
+    def restore(self, turns: Mapping[int, Sequence[Message]], snapshot: Mapping[str, Any]) -> None:
+        self.history.first_turn = snapshot["first_turn"]
+        self.history.last_turn = self.history.first_turn - 1
+        for number, messages in turns.items():
+            self.history.load(messages, number)
+        self.tools.started = snapshot["tasks_started"]
         self._tool_state = dict(snapshot["tool_state"])
         self._told = snapshot["told"]
 
+    def _with_stopped(self, runs: Sequence[ToolRun]) -> list[ToolRun]:
+        return [*runs, *(run for run in self.tools.untold if run.stopped and run not in runs)]
+
+    def _state_messages(self, notices: Sequence[str]) -> list[Message]:
+        extra: dict[str, object] = {}
+        if self._told is None and self.tools.unfinished:
+            extra["pending tasks"] = [
+                {"task_id": run.id, "tool": run.call.name, "arguments": run.call.arguments}
+                for run in self.tools.unfinished
+            ]
+        if notices:
+            extra["this just happened, so speak first"] = " ".join(notices)
+        return [state_message(self._facts() | extra)] if extra or self._facts() != (self._told or {}) else []
+
     def _facts(self) -> dict[str, Any]:
         return {key: value for key, value in (self._state | self._tool_state).items() if value is not None}
-
-
-def _is_quiet(task: Task) -> bool:
-    return task.so_far.status in ("cancelled", "denied")

@@ -88,6 +88,7 @@ async def _type_into(conversation: "Conversation") -> None:
 
 def _change_state(conversation: "Conversation", assignment: str) -> str:
     """Returns what to show."""
+    from boltvoice.agent.conversation import core_of
     from boltvoice.chat.notation import compact
 
     name, equals, value = (part.strip() for part in assignment.partition("="))
@@ -95,17 +96,18 @@ def _change_state(conversation: "Conversation", assignment: str) -> str:
         conversation.set_state({name: value or None})
     elif assignment:
         return _HELP
-    return f"state  {compact(conversation.state)}"
+    return f"state  {compact(core_of(conversation).state)}"
 
 
 async def _announce(conversation: "Conversation", notice: str) -> None:
     """Waits for the agent to speak of it, since a piped line that follows would be answered first."""
     from boltvoice import TurnFinished
+    from boltvoice.agent.conversation import core_of
 
     events = conversation.events()
     conversation.notify(notice)
     async for event in events:
-        if isinstance(event, TurnFinished) and not conversation.untold_notices:
+        if isinstance(event, TurnFinished) and not core_of(conversation).visit.notices:
             return
 
 

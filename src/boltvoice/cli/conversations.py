@@ -10,7 +10,7 @@ from boltvoice.cli.options import JsonFlag
 from boltvoice.cli.terminal import show_json
 
 if TYPE_CHECKING:
-    from boltvoice.agent.store import Store
+    from boltvoice.agent.storage.store import Store
 
 conversations = typer.Typer(rich_markup_mode=None)
 
@@ -73,6 +73,6 @@ def delete(
 
 
 def _store() -> "contextlib.closing[Store]":
-    from boltvoice.agent.store import Store
+    from boltvoice.agent.storage.store import Store
 
     return contextlib.closing(Store())

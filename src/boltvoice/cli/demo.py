@@ -26,8 +26,8 @@ def demo(
     from boltvoice.engine.loading import kernels_in_use
     from boltvoice.speech.audio_files import write_wav
     from boltvoice.speech.text.chunker import chunks
-    from boltvoice.voice.devices import play_if_possible
     from boltvoice.voice.exchange import exchange
+    from boltvoice.voice.transports.devices import play_if_possible
 
     check_writable(out)
     shop = load_agent("shop")

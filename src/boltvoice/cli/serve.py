@@ -39,7 +39,7 @@ def serve(
     import asyncio
 
     from boltvoice.agent.loader import load_agent
-    from boltvoice.server.guard import Access
+    from boltvoice.server.http.guard import Access
     from boltvoice.server.running import run
     from boltvoice.server.service import Service
     from boltvoice.server.speech_models import SpeechModels

@@ -1,6 +1,7 @@
 """`boltvoice talk`"""
 
 import contextlib
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -46,10 +47,10 @@ def talk(
     from boltvoice.agent.loader import load_agent
     from boltvoice.cli.live import show_live
     from boltvoice.cli.transcript import show_aside
-    from boltvoice.voice import devices
-    from boltvoice.voice.recording import open_tape
-    from boltvoice.voice.session import VoiceSession
-    from boltvoice.voice.talking import carry_sound, sound_source
+    from boltvoice.voice.session import TurnPolicy, VoiceSession
+    from boltvoice.voice.talking import local_transport
+    from boltvoice.voice.transports import devices
+    from boltvoice.voice.transports.recording import open_tape
 
     if list_devices:
         typer.echo(devices.list_devices())
@@ -58,7 +59,7 @@ def talk(
         raise InputError("--push-to-talk needs a microphone. Leave it out with --audio.")
     check_writable(out, source=audio)
     definition = speech_options.applied_to(load_agent(agent))
-    source = sound_source(audio, microphone, speaker)
+    transport = local_transport(audio, microphone, speaker, echo_cancellation)
 
     async def run() -> int:
         async with (
@@ -69,14 +70,14 @@ def talk(
             conversation = model.conversation(definition, name=name)
             await conversation.warm()
             tape = stack.enter_context(open_tape(out)) if out else None
-            session = VoiceSession(conversation, speech, push_to_talk=push_to_talk, wake_phrase=wake)
+            session = VoiceSession(conversation, speech, TurnPolicy(vad=not push_to_talk, wake_phrase=wake))
             showing = asyncio.create_task(show_live(session.events(), verbose=verbose))
             await stack.enter_async_context(session)
             if push_to_talk:
                 stack.callback(asyncio.create_task(_use_enter_as_button(session)).cancel)
             how = " Press Enter to talk, and again when you have." if push_to_talk else ""
             show_aside(f"ready  {definition.name} on {model.name}.{how}")
-            await carry_sound(session, source, tape, cancel_echo=echo_cancellation)
+            await session.run(replace(transport, tape=tape))
         return await showing
 
     with contextlib.suppress(KeyboardInterrupt):

@@ -19,7 +19,7 @@ from boltvoice.models.builds import Build, catalog_build
 from boltvoice.models.catalog import DEFAULT
 from boltvoice.models.files import format_size
 from boltvoice.models.memory.machine import Machine, detect, physical_cores
-from boltvoice.voice.devices import Devices, check_devices
+from boltvoice.voice.transports.devices import SoundCard, check_devices
 
 Status = Literal["ok", "warning", "failed", "skipped"]
 
@@ -121,7 +121,7 @@ def check_disk(bolt: Build) -> Check:
 
 def check_audio() -> Check:
     try:
-        check_devices(Devices())
+        check_devices(SoundCard())
     except BoltvoiceError as error:
         return Check("audio", "warning", str(error))
     return Check("audio", "ok", "There is a default microphone and a default speaker.")

@@ -36,7 +36,7 @@ def cancel_timers(context: ToolContext) -> str:
     return "No timer is running now."
 
 
-@tool(confirm=True)
+@tool(confirm=True, question="Shall I unlock the front door?")
 def unlock_front_door(context: ToolContext) -> str:
     """Unlock the front door."""
     context.set_state({"front door": "unlocked"})

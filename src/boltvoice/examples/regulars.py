@@ -49,7 +49,7 @@ def remember_usual(name: str, usual: str) -> str:
     return f"Remembered {usual} for {name}."
 
 
-@tool(confirm=True)
+@tool(confirm=True, question="Shall I erase what I know about {name}?")
 def forget_customer(name: str) -> str:
     """Erase what is remembered about a customer.
 

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from boltvoice.server.refusals import try_later
+from boltvoice.server.http.refusals import try_later
 
 
 class Admission:

@@ -11,12 +11,11 @@ from starlette.requests import HTTPConnection
 from starlette.responses import Response
 
 from boltvoice.errors import BoltvoiceError
-from boltvoice.server import audio, operation, page, realtime
-from boltvoice.server.completions import routes as completions
-from boltvoice.server.conversations import routes as conversations
-from boltvoice.server.guard import Access, Guard
+from boltvoice.server import page, realtime
+from boltvoice.server.http.guard import Access, Guard
+from boltvoice.server.http.refusals import ErrorBody, as_refusal, unknown_route
 from boltvoice.server.metrics import CountResponses
-from boltvoice.server.refusals import ErrorBody, as_refusal, unknown_route
+from boltvoice.server.routes import audio, completions, conversations, operation
 from boltvoice.server.service import Service
 
 

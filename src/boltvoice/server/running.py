@@ -10,8 +10,8 @@ from contextlib import AbstractAsyncContextManager
 from boltvoice.agent.model import Model
 from boltvoice.errors import BoltvoiceError, ContextOverflowError, InputError
 from boltvoice.server.app import create_app
-from boltvoice.server.guard import Access
-from boltvoice.server.listener import listen
+from boltvoice.server.http.guard import Access
+from boltvoice.server.http.listener import listen
 from boltvoice.server.service import RECIPE_NAME, Service
 
 logger = logging.getLogger(__name__)

@@ -8,17 +8,17 @@ from starlette.requests import HTTPConnection
 
 from boltvoice.agent.definition import Agent
 from boltvoice.agent.model import Model
-from boltvoice.agent.window import Window
+from boltvoice.agent.window import Options, Window
 from boltvoice.errors import InputError
 from boltvoice.server.admission import Admission
-from boltvoice.server.callers import Callers
 from boltvoice.server.completions.agents import AgentAnswers
 from boltvoice.server.completions.bare import BareAnswers
 from boltvoice.server.conversations.named import Directory
 from boltvoice.server.engine import ServedEngine
+from boltvoice.server.http.callers import Callers
+from boltvoice.server.http.refusals import Refusal, try_later
 from boltvoice.server.metrics import Metrics
 from boltvoice.server.prefixes import KeptPrefixes
-from boltvoice.server.refusals import Refusal, try_later
 from boltvoice.server.speech_models import SpeechModels
 from boltvoice.settings import limits, prefixes_dir
 from boltvoice.speech.loading import Speech
@@ -60,7 +60,7 @@ class Service:
 
     def start(self, model: Model) -> None:
         """Begin to answer. The caller still closes the model."""
-        windows = [Window(agent, model.engine, model.max_tokens) for agent in self.agents.values()]
+        windows = [Window(Options(agent, model.max_tokens), model.engine) for agent in self.agents.values()]
         own = [(window.system, window.tools) for window in windows]
         prefixes = KeptPrefixes(own, prefixes_dir() if self._keep_prompts else None)
         model.engine = ServedEngine(model.engine, self.metrics, prefixes)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from boltvoice.agent.events import Event
+from boltvoice.agent.history import Item
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +17,8 @@ class Heard(Event):
 
     text: str
     final: bool
+    item: Item | None = None
+    """What is about to enter the history, if it was a turn."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +31,7 @@ class ReplyPlayed(Event):
 
 @dataclass(frozen=True, slots=True)
 class Timeline(Event):
-    """Where a turn's wait went, in milliseconds from the end of speech. It comes with the first sound."""
+    """A turn's latency by stage, in milliseconds from the end of speech. It comes with the first sound."""
 
     transcript_ms: float
     first_token_ms: float
@@ -42,3 +45,8 @@ class SpeechFailed(Event):
     """Recognition or synthesis failed. The conversation goes on."""
 
     error: Exception
+
+
+@dataclass(frozen=True, slots=True)
+class TurnRefused(SpeechFailed):
+    """A spoken turn gets no response: it cannot fit in the context, or the server is busy."""

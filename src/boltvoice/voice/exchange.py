@@ -3,20 +3,21 @@
 import asyncio
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from boltvoice.agent.conversation import Conversation
-from boltvoice.agent.events import Reasoning, ReplyText, ToolResult, ToolStarted, TurnFinished
+from boltvoice.agent.conversation import Conversation, core_of
+from boltvoice.agent.events import Event, Reasoning, ReplyText, ToolResult, ToolStarted, TurnFinished
 from boltvoice.chat.output import Usage
 from boltvoice.errors import InputError
+from boltvoice.scope import until_one_ends
 from boltvoice.speech.audio import Audio
 from boltvoice.speech.loading import Speech
 from boltvoice.speech.vad import has_speech
-from boltvoice.voice.mouth import Mouth
-from boltvoice.voice.reply import SpokenReply
+from boltvoice.voice.events import ReplyPlayed, SpeechFailed
+from boltvoice.voice.session import VoiceSession
 
 _NO_SPEECH = "There was no speech heard in the recording. Check that it is the right file and not silent."
 
@@ -33,7 +34,7 @@ class Exchange:
 
 
 def require_speech(audio: Audio) -> Audio:
-    """A check that needs no model to be loaded."""
+    """Return the recording. Raises `InputError` if the VAD finds no speech in it."""
     if not has_speech(audio):
         raise InputError(_NO_SPEECH)
     return audio
@@ -58,51 +59,42 @@ async def exchange(conversation: Conversation, question: str | Audio, speech: Sp
         if not question:
             raise InputError(_NO_SPEECH)
 
-    recorder = _Recorder(speech, lambda: mark("first_sound")) if speech else None
     turns: list[TurnFinished] = []
     calls: dict[str, ToolResult] = {}
-    events = conversation.events()
-    conversation.send(question)
-    async for event in events:
-        if recorder:
-            recorder.mouth.take(event)
-        if isinstance(event, ReplyText | Reasoning | ToolStarted):
-            mark("first_token")
-        elif isinstance(event, ToolResult):
-            calls[event.call.id] = event
-        elif isinstance(event, TurnFinished):
-            if event.error:
-                raise event.error
-            turns.append(event)
-            if conversation.idle:
-                break
-    audio = await recorder.sound() if recorder else None
+    sound = [np.zeros(0, dtype=np.float32)]
+
+    async def follow(events: AsyncIterator[Event], answered: Callable[[], bool]) -> None:
+        conversation.send(text)
+        async for event in events:
+            match event:
+                case TurnFinished(error=Exception() as error) | SpeechFailed(error):
+                    raise error
+                case TurnFinished():
+                    turns.append(event)
+                case ToolResult(call):
+                    calls[call.id] = event
+            if isinstance(event, ReplyText | Reasoning | ToolStarted):
+                mark("first_token")
+            elif isinstance(event, ReplyPlayed if speech else TurnFinished) and answered():
+                return
+
+    async def record(session: VoiceSession) -> None:
+        while await session.changed.wait():
+            session.changed.clear()
+            if len(samples := session.play(sys.maxsize)):
+                mark("first_sound")
+                sound.append(samples)
+
+    text, core, audio = question, core_of(conversation), None
+    if speech:
+        async with VoiceSession(conversation, speech) as session:
+            await until_one_ends(
+                follow(session.events(), lambda: core.idle and session.quiet), record(session)
+            )
+        audio = Audio(np.concatenate(sound), session.rate)
+    else:
+        await follow(conversation.events(), lambda: core.idle)
     mark("total")
     usage = Usage(turns[0].usage.cached, turns[0].usage.read, sum(turn.usage.generated for turn in turns))
     reply = " ".join(turn.reply.strip() for turn in turns)
-    return Exchange(question, reply, tuple(calls.values()), usage, audio, timings)
-
-
-class _Recorder:
-    """Synthesises replies as they stream, and keeps the sound."""
-
-    def __init__(self, speech: Speech, on_sound: Callable[[], None]) -> None:
-        self._rate = speech.voice.rate
-        self._on_sound = on_sound
-        self._changed = asyncio.Event()
-        self.mouth = Mouth(lambda: SpokenReply(speech, self._rate, self._update), self._update)
-
-    async def sound(self) -> Audio:
-        replies = self.mouth.replies
-        while any(reply.synthesising for reply in replies):
-            self._changed.clear()
-            await self._changed.wait()
-        for reply in replies:
-            if reply.error:
-                raise reply.error
-        return Audio(np.concatenate([reply.play(sys.maxsize) for reply in replies]), self._rate)
-
-    def _update(self) -> None:
-        self._changed.set()
-        if any(reply.has_sound for reply in self.mouth.replies):
-            self._on_sound()
+    return Exchange(text, reply, tuple(calls.values()), usage, audio, timings)

@@ -1,25 +1,54 @@
-"""A spoken conversation: it carries out what `TurnTaking` decides."""
+"""A spoken conversation: VAD, recognition, speculation, barge-in and playback around the core.
+
+`TurnTaking` decides, and this carries it out. The microphone, a file, the page and a Realtime client differ
+only in their `Transport` and their `TurnPolicy`.
+"""
 
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
-from functools import partial
-from typing import Self
+from typing import Protocol, Self
 
-from boltvoice.agent.conversation import Conversation
-from boltvoice.agent.events import ConversationReset, Event, Reasoning, ReplyText, ToolStarted, TurnStarted
+import numpy as np
+
+from boltvoice.agent.conversation import Conversation, core_of
+from boltvoice.agent.core import Closed
+from boltvoice.agent.events import Event, TurnFinished
+from boltvoice.agent.history import Item
+from boltvoice.agent.response import Response, ResponseEnded, ResponseStarted, State
 from boltvoice.broadcast import Broadcast
+from boltvoice.chat.messages import Message
+from boltvoice.errors import BoltvoiceError
+from boltvoice.scope import TaskScope, until_one_ends
 from boltvoice.settings import limits
 from boltvoice.speech.audio import Audio, Samples
 from boltvoice.speech.loading import Speech
-from boltvoice.voice.ear import Ear
-from boltvoice.voice.events import Heard, ReplyPlayed, SpeechFailed, UserStarted
-from boltvoice.voice.mouth import Mouth
-from boltvoice.voice.reply import SpokenReply
-from boltvoice.voice.stopwatch import Stopwatch
-from boltvoice.voice.turn_taking import Action, DraftReply, EndTurn, ReadAhead, Step, TurnTaking
+from boltvoice.voice.events import Heard, ReplyPlayed, SpeechFailed, Timeline, TurnRefused, UserStarted
+from boltvoice.voice.playback import Playback
+from boltvoice.voice.turn_taking import Action, EndTurn, Prefill, Speculate, Step, TurnTaking
+from boltvoice.voice.vad import VoiceActivityDetector
+
+_OPEN_MICROPHONE_SECONDS = 2.0
+
+
+class Transport(Protocol):
+    async def run(self, session: "VoiceSession") -> None:
+        """Give the session sound with `hear`, and take its sound with `play` at the pace of the speaker.
+
+        What `play` returns counts as heard, so a transport holds as little of it as it can.
+        """
+
+
+@dataclass(frozen=True, slots=True)
+class TurnPolicy:
+    vad: bool = True
+    """Whether speech begins a turn and silence ends it. Otherwise `press` and `release` do."""
+    barge_in: bool = True
+    responds: bool = True
+    """Whether the end of a turn starts a response. Otherwise the client does."""
+    wake_phrase: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,203 +61,274 @@ class FastPath:
 
 
 class VoiceSession:
-    """Give it sound with `hear`, and take its sound with `play` at the pace of the speaker.
-
-    Use it with `async with`. Its `events` are the conversation's and those of `voice.events`.
-    """
+    """Use it with `async with`. Its `events` are the core's and those of `voice.events`."""
 
     def __init__(
         self,
         conversation: Conversation,
         speech: Speech,
+        policy: TurnPolicy = TurnPolicy(),
         *,
         rate: int | None = None,
-        push_to_talk: bool = False,
-        wake_phrase: str | None = None,
-        fast_path: FastPath | None = None,
-        clock: Callable[[], float] = time.perf_counter,
+        fast_path: FastPath = FastPath(),
     ) -> None:
         self.conversation = conversation
+        self.core = core_of(conversation)
+        self.policy = policy
         self.rate = rate or speech.voice.rate
         """Of the samples that `play` returns."""
-        self._speech = speech
-        self._fast_path = fast_path = fast_path or FastPath()
-        self._loop = asyncio.get_running_loop()
-        self._vocabulary = (*conversation.agent.vocabulary, *filter(None, [wake_phrase]))
-        self._ear = Ear()
+        self.broadcast: Broadcast[Event] = Broadcast()
+        self.playbacks: dict[Response, Playback] = {}
+        self.playing: Playback | None = None
+        self.changed = asyncio.Event()
+        """Set when there may be more to play."""
+        self.vad = VoiceActivityDetector()
+        self.recognition: asyncio.Task[None] | None = None
         self._turns = TurnTaking(
-            self._ear.clock,
+            self.vad.clock,
             language=speech.language,
             longest_utterance=limits().utterance_seconds,
-            push_to_talk=push_to_talk,
-            wake_phrase=wake_phrase,
+            push_to_talk=not policy.vad,
+            wake_phrase=policy.wake_phrase,
             listen_ahead=fast_path.listen_ahead,
         )
-        new_reply = partial(SpokenReply, on_change=self._update, clock=clock, hurry=fast_path.hurry)
-        self._mouth = Mouth(lambda: new_reply(self._next_speech(), self.rate), self._update)
-        self._stopwatch = Stopwatch(clock)
-        self._events: Broadcast[Event] = Broadcast()
-        self._recognition: asyncio.Task[None] | None = None
+        self._speech = speech
+        self._fast_path = fast_path
+        self._loop = asyncio.get_running_loop()
+        self._scope = TaskScope()
+        self._closed = asyncio.Event()
         self._transcript = ""
-        self._awaiting_turn = False
+        self._paused = False
+        self._committed: asyncio.Event | None = None
+        self._speculation: Response | None = None
+        self._stages: list[float] = []
+        """When the user's speech ended, its transcript was ready, and the turn was final."""
 
     async def __aenter__(self) -> Self:
-        self._following = asyncio.create_task(self._follow(self.conversation.events()))
+        self.core.listeners.append(self._follow)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        tasks = [self._following, *filter(None, [self._recognition])]
-        for task in tasks:
-            task.cancel()
-        self._mouth.drop_draft()
-        self._stop_reply()
-        self._events.close()
-        self.conversation.set_busy(False)
-        await asyncio.gather(*tasks, return_exceptions=True)
+        for response in reversed(list(self.playbacks)):
+            response.cancel()
+        self.core.listeners.remove(self._follow)
+        self.core.set_busy(False)
+        self._close()
+        await self._scope.aclose()
+
+    async def run(self, transport: Transport) -> None:
+        """Return when the transport ends, or the conversation is closed."""
+        await until_one_ends(transport.run(self), self._closed.wait())
 
     def events(self) -> AsyncIterator[Event]:
-        return self._events.subscribe()
+        return self.broadcast.subscribe()
+
+    @property
+    def hearing(self) -> bool:
+        return self._turns.hearing
 
     @property
     def quiet(self) -> bool:
         """Whether nobody is speaking, or about to."""
-        return not (self._turns.hearing or self._awaiting_turn or self._mouth.replies)
+        return not (self.hearing or self.core.replying or self.core.owes_response)
 
     def hear(self, audio: Audio) -> None:
-        """The next sound from the microphone, at any rate and of any length."""
-        for probability in self._ear.listen(audio):
+        """Take the next sound from the microphone, at any rate and of any length."""
+        for probability in self.vad.listen(audio):
             self._do(self._turns.frame(probability))
         self._update()
 
     def play(self, count: int) -> Samples:
-        """The next samples for the speaker: `count`, or fewer if that is all. Any thread may call it."""
-        samples = self._mouth.play(count)
-        if len(samples):
+        """Return the speaker's next samples: `count`, or fewer if that is all. Any thread may call it."""
+        if (playback := self.playing) is None or self._paused:
+            return np.zeros(0, dtype=np.float32)
+        if len(samples := playback.play(count)):
             with contextlib.suppress(RuntimeError):  # A sound card may outlive the loop.
                 self._loop.call_soon_threadsafe(self._played)
         return samples
 
     def press(self) -> None:
-        """The talk button went down."""
+        """Begin an utterance, as when a talk button goes down."""
         self._do(self._turns.press())
 
     def release(self) -> None:
-        """The talk button came up, or the microphone went away: end the utterance without waiting."""
+        """End the utterance without waiting for silence."""
         self._do(self._turns.release())
+        self._update()
+
+    async def commit(self) -> None:
+        """End the utterance, and wait until it is in the history, even if empty. Nothing answers it."""
+        self._committed = committed = asyncio.Event()
+        self.release()
+        await committed.wait()
+
+    def clear(self) -> None:
+        """Forget the utterance that is being heard."""
+        if self.recognition:
+            self.recognition.cancel()
+        self._do(self._turns.abandon())
+        self._update()
 
     def send(self, text: str) -> None:
-        """A typed message. Like a spoken one, it ends any reply."""
-        self.interrupt()
-        self.conversation.send(text)
-        self._awaiting_turn = True
+        """Give a typed message. Like a spoken one, it ends any reply."""
+        self.core.interrupt()
+        self.core.respond(to=text)
 
-    def interrupt(self) -> None:
-        self._stop_reply()
-        self._update()
+    def time_typed_turn(self) -> None:
+        """Start the next `Timeline` now."""
+        self._stages = [time.perf_counter()] * 3
+
+    def set_policy(self, policy: TurnPolicy) -> None:
+        if policy.vad != self.policy.vad:
+            self.clear()
+        self.policy, self._turns.push_to_talk = policy, not policy.vad
+
+    def set_rate(self, rate: int) -> None:
+        """Change the rate of `play`. A response that has been synthesised at another is cancelled."""
+        for response, playback in list(self.playbacks.items()):
+            if rate != playback.rate and playback.text:
+                response.cancel()
+            playback.rate = rate
+        self.rate = rate
 
     def _do(self, actions: Iterable[Action]) -> None:
         for action in actions:
             match action:
                 case Step.BEGIN:
-                    self._ear.keep()
+                    self.vad.keep()
                     self._transcript = ""
-                    self.conversation.set_busy(True)
-                case Step.PAUSE_REPLY:
-                    self._mouth.paused = True
+                    self.core.set_busy(True)
+                case Step.PAUSE_PLAYBACK:
+                    self._paused = self.policy.barge_in
                 case Step.TAKE_FLOOR:
-                    self._events.emit(UserStarted())
-                    self._stop_reply()
+                    self.broadcast.emit(UserStarted())
+                    self._barge_in()
                 case Step.RECOGNISE:
-                    self._recognition = asyncio.create_task(self._recognise(self._ear.utterance()))
-                case ReadAhead(text):
-                    self._events.emit(Heard(text, final=False))
-                    self.conversation.prepare(text, complete=False)
-                case DraftReply(text):
-                    self._events.emit(Heard(text, final=False))
-                    self._draft_reply(text)
-                case Step.DROP_DRAFT:
-                    self._mouth.drop_draft()
-                    self._stopwatch.cancel()
+                    self.recognition = self._scope.spawn(self._recognise(self.vad.utterance()))
+                case Prefill(text):
+                    self.broadcast.emit(Heard(text, final=False))
+                    self.core.prefill(text)
+                case Speculate(text):
+                    self.broadcast.emit(Heard(text, final=False))
+                    self._speculate(text)
+                case Step.CANCEL_SPECULATION:
+                    if self._speculation and self._speculation.alive:
+                        self._speculation.cancel()
+                    self._speculation, self._stages = None, []
                 case Step.DISCARD:
                     self._end_utterance("")
                 case EndTurn(text):
                     self._end_utterance(text)
-                    self._stopwatch.mark("turn_final_ms")
-                    self.send(text)
-
-    def _next_speech(self) -> Speech:
-        """What the next reply is spoken with."""
-        return self._speech
-
-    def _draft_reply(self, text: str) -> None:
-        self._stopwatch.start(self._turns.silence)
-        self._stopwatch.mark("transcript_ms")
-        if self._fast_path.speculate and (draft := self.conversation.prepare(text, complete=True)):
-            self._mouth.draft(draft)
-        else:
-            self._loop.call_soon(lambda: self._do(self._turns.reply_ready()))
-
-    def _end_utterance(self, text: str) -> None:
-        self._ear.forget()
-        self._mouth.paused = False
-        self._events.emit(Heard(text, final=True))
-
-    def _stop_reply(self) -> None:
-        stopped = self._mouth.stop()
-        if stopped:
-            self.conversation.interrupt(stopped[-1].heard())
-        for reply in stopped:
-            self._events.emit(ReplyPlayed(reply.heard(), interrupted=True))
-        self._turns.agent_done()
 
     async def _recognise(self, audio: Audio) -> None:
-        text = ""
+        text, vocabulary = "", (*self.core.options.agent.vocabulary, *filter(None, [self.policy.wake_phrase]))
         try:
             text = await asyncio.to_thread(
-                self._speech.recogniser.transcribe, audio, vocabulary=self._vocabulary, draft=self._transcript
+                self._speech.recogniser.transcribe, audio, vocabulary=vocabulary, draft=self._transcript
             )
         except Exception as error:
-            self._events.emit(SpeechFailed(error))
+            self.broadcast.emit(SpeechFailed(error))
         self._transcript = text
         self._do(self._turns.recognised(text))
         self._update()
 
-    async def _follow(self, events: AsyncIterator[Event]) -> None:
-        async for event in events:
-            if isinstance(event, ConversationReset):
-                self._stop_reply()
-            elif isinstance(event, TurnStarted):
-                self._awaiting_turn = False
-            elif isinstance(event, ReplyText | Reasoning | ToolStarted):
-                self._stopwatch.mark("first_token_ms")
-            self._mouth.take(event)
-            self._events.emit(event)
-            self._update()
-        self._events.close()
+    def _speculate(self, text: str) -> None:
+        """Generate and synthesise the reply ahead. Nothing of it sounds until the core commits it."""
+        self._stages = [time.perf_counter() - self._turns.silence, time.perf_counter()]
+        self._speculation = response = self.core.speculate(text) if self._fast_path.speculate else None
+        if response and response.speculation:
+            self._speak(response)
+            response.speculation.add_done_callback(lambda _: self._update())
+
+    @property
+    def _speculation_ready(self) -> bool:
+        """Whether nothing is gained by speculating further before the turn is final."""
+        if not ((response := self._speculation) and response.speculation):
+            return True
+        if (playback := self.playbacks.get(response)) is None:
+            return response.speculation.done()
+        return playback.has_sound or (response.speculation.done() and not playback.synthesising)
+
+    def _end_utterance(self, text: str) -> None:
+        committed, self._committed, self._speculation, self._paused = self._committed, None, None, False
+        self.vad.forget()
+        if text:
+            self._stages.append(time.perf_counter())
+        if text and not committed:
+            self._barge_in()
+        item = Item(Message("user", text)) if text or committed else None
+        self.broadcast.emit(Heard(text, final=True, item=item))
+        try:
+            if item:
+                self.core.add(item)
+            if text and self.policy.responds and not committed:
+                self.core.respond()
+        except BoltvoiceError as error:
+            self.broadcast.emit(TurnRefused(error))
+        if committed:
+            committed.set()
+
+    def _barge_in(self) -> None:
+        if self.policy.barge_in:
+            self.core.interrupt()
+            self._paused = False
+            self._turns.agent_done()
+
+    def _speak(self, response: Response) -> None:
+        if response.window.options.spoken and response not in self.playbacks:
+            playback = Playback(
+                self._speech, self.rate, self._scope, self._update, hurry=self._fast_path.hurry
+            )
+            response.playback = self.playbacks[response] = playback
+
+    def _follow(self, event: Event) -> None:
+        self.broadcast.emit(event)
+        match event:
+            case ResponseStarted(response):
+                self._speak(response)
+            case ResponseEnded(response) if response in self.playbacks:
+                if error := self.playbacks[response].error:
+                    self.broadcast.emit(SpeechFailed(error))
+                self.broadcast.emit(ReplyPlayed(response.heard, response.state is State.CANCELLED))
+            case Closed():
+                self._close()
+        if isinstance(event, ResponseStarted | TurnFinished | ResponseEnded):
+            self._loop.call_soon(self._update)
 
     def _played(self) -> None:
-        if timeline := self._stopwatch.first_sound():
-            self._events.emit(timeline)
+        if len(self._stages) == 3 and (replying := self.core.replying):
+            (start, transcript, final), now, self._stages = self._stages, time.perf_counter(), []
+            moments = (transcript, max(transcript, replying[0].first_output_at or now), final, now)
+            self.broadcast.emit(Timeline(*(round((moment - start) * 1000, 1) for moment in moments)))
         self._update()
 
     def _update(self) -> None:
-        """Pass on whatever has changed on the agent's side."""
-        if self._events.closed:
+        """Tell the state machine and the core what has changed on the agent's side."""
+        if self._closed.is_set():
             return
-        mouth = self._mouth
-        if mouth.draft_has_output:
-            self._stopwatch.mark("first_token_ms")
-        if mouth.draft_ready:
+        if self._speculation_ready:
             self._do(self._turns.reply_ready())
-        while mouth.replies and mouth.replies[0].done:
-            reply = mouth.replies.popleft()
-            self._turns.agent_replying(reply.begun())
-            if reply.error:
-                self._events.emit(SpeechFailed(reply.error))
-            self._events.emit(ReplyPlayed(reply.text, interrupted=False))
-        if mouth.replies:
-            mouth.replies[0].keep_up()
-            self._turns.agent_replying(mouth.replies[0].begun())
+        playing = None
+        for response in self.core.replying:
+            playback = self.playbacks.get(response)
+            self._turns.agent_replying(playback.begun() if playback else "")
+            if not (playback and playback.drained and response.result):
+                playing = playback
+                break
+            response.finish()
         else:
             self._turns.agent_done()
-        self.conversation.set_busy(not self.quiet)
+        self.playing = playing
+        if playing:
+            playing.keep_up()
+        for response in [one for one in self.playbacks if one.state in (State.FINISHED, State.CANCELLED)]:
+            del self.playbacks[response]
+        # A client that ends its own turns may keep streaming between them.
+        open_microphone = not (self.policy.vad or self.policy.barge_in)
+        idle_line = open_microphone and self._turns.silence >= _OPEN_MICROPHONE_SECONDS
+        self.core.set_busy(self.hearing and not idle_line)
+        self.changed.set()
+
+    def _close(self) -> None:
+        self._closed.set()
+        self.broadcast.close()

@@ -1,17 +1,18 @@
-"""Who has the floor. This is the whole of turn-taking, for a microphone, a file and a socket alike.
+"""The turn-taking state machine: endpointing, barge-in, and when to prefill and speculate.
 
-It does no I/O. It is told what was heard and what the agent is doing, and answers with what to do next.
+It does no I/O. It is told what the VAD and the recogniser found and what the agent is doing, and returns
+what to do next.
 
-A pause starts the work (recognise, draft the reply, synthesise its start) but does not end the turn. The turn
-is final only when the silence suits the words *and* the reply is ready to sound. Until then the user can go
-on at no cost, so the time that the machine needs anyway is also time to be sure.
+A pause starts the work (recognise, speculate, synthesise the first clause) but does not end the turn. The
+turn is final only when the silence suits the words *and* the reply is ready to sound. Until then the user
+can go on at no cost, so the time that the machine needs anyway is also time to be sure.
 """
 
 import enum
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from boltvoice.voice.wording import (
+from boltvoice.voice.endpointing import (
     Ending,
     after_wake_phrase,
     ending,
@@ -36,7 +37,7 @@ _LISTEN_EVERY = 0.5
 _ECHO_TAIL = 0.5
 _AWAKE = 15.0
 
-# The detector's probability. Speech is harder to enter than to stay in.
+# The VAD's probability. Speech is harder to enter than to stay in.
 _ENTER, _STAY = 0.5, 0.35
 
 
@@ -44,23 +45,25 @@ class Step(enum.Enum):
     BEGIN = enum.auto()
     """An utterance begins: keep its sound."""
     TAKE_FLOOR = enum.auto()
-    """It is meant for the agent: end any reply."""
-    PAUSE_REPLY = enum.auto()
+    """It is meant for the agent. Over a reply, this is a barge-in."""
+    PAUSE_PLAYBACK = enum.auto()
     RECOGNISE = enum.auto()
     """Recognise the utterance so far, and answer with `recognised`."""
-    DROP_DRAFT = enum.auto()
+    CANCEL_SPECULATION = enum.auto()
     DISCARD = enum.auto()
     """The utterance was no turn: forget it, and let a paused reply go on."""
 
 
 @dataclass(frozen=True, slots=True)
-class ReadAhead:
+class Prefill:
+    """Put the settled part of the utterance into the KV cache."""
+
     text: str
 
 
 @dataclass(frozen=True, slots=True)
-class DraftReply:
-    """Start the reply to this text, and answer with `reply_ready`."""
+class Speculate:
+    """Start a speculative response to this text, and answer with `reply_ready`."""
 
     text: str
 
@@ -70,7 +73,7 @@ class EndTurn:
     text: str
 
 
-Action = Step | ReadAhead | DraftReply | EndTurn
+Action = Step | Prefill | Speculate | EndTurn
 
 
 @dataclass(slots=True)
@@ -126,7 +129,7 @@ class TurnTaking:
         return self._clock() - self._utterance.voiced_at if self._utterance else 0.0
 
     def frame(self, probability: float) -> list[Action]:
-        """A frame of sound has ended, and this is how likely it was speech."""
+        """Take the VAD's probability of speech for the next frame."""
         now, utterance = self._clock(), self._utterance
         if utterance is None:
             if probability < _ENTER or self.push_to_talk:
@@ -138,7 +141,7 @@ class TurnTaking:
             utterance.held, utterance.released = False, True
         elif probability >= (_ENTER if paused else _STAY) and not utterance.released:
             if utterance.text is not None:
-                actions.append(Step.DROP_DRAFT)
+                actions.append(Step.CANCEL_SPECULATION)
             utterance.voiced_at, utterance.text, utterance.reply_ready = now, None, False
         return actions + self._decide()
 
@@ -156,13 +159,13 @@ class TurnTaking:
         if complete:
             utterance.text = text
         if text and complete:
-            actions.append(DraftReply(text))
+            actions.append(Speculate(text))
         elif settled := settled_words(text):
-            actions.append(ReadAhead(settled))
+            actions.append(Prefill(settled))
         return actions + self._decide()
 
     def reply_ready(self) -> list[Action]:
-        """The drafted reply could sound now, or needs a tool, which must wait for the end of the turn."""
+        """The speculation could sound now, or needs a tool, which must wait for the end of the turn."""
         if self._utterance and self._utterance.text:
             self._utterance.reply_ready = True
         return self._decide()
@@ -187,7 +190,7 @@ class TurnTaking:
 
     def abandon(self) -> list[Action]:
         """The sound so far was taken back: it is no turn."""
-        return [Step.DROP_DRAFT, *self._end(Step.DISCARD)] if self._utterance else []
+        return [Step.CANCEL_SPECULATION, *self._end(Step.DISCARD)] if self._utterance else []
 
     def agent_replying(self, played: str) -> None:
         """The agent has a reply under way, of which this much has begun to sound."""
@@ -203,7 +206,7 @@ class TurnTaking:
         echo = self._replying or now - self._reply_ended_at < _ECHO_TAIL
         self._utterance = utterance = _Utterance(now, now, self._replying, echo, listened_at=now)
         if self._replying:
-            return [Step.BEGIN, Step.PAUSE_REPLY]
+            return [Step.BEGIN, Step.PAUSE_PLAYBACK]
         if echo or self._asleep(utterance):
             return [Step.BEGIN]
         utterance.has_floor = True

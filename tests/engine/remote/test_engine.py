@@ -6,6 +6,7 @@ import pytest
 
 import boltvoice
 from boltvoice import Agent, ContextOverflowError, EngineError, InputError
+from boltvoice.agent.conversation import core_of
 from boltvoice.engine.remote import connection
 from tests.chat_server import Answer, refused, streamed
 
@@ -190,6 +191,6 @@ async def test_server_with_several_models_needs_a_name(chat_server):
 async def test_nothing_is_asked_on_a_guess_where_it_may_cost_money(chat_server):
     async with boltvoice.load(base_url=chat_server.url) as model:
         conversation = model.conversation(Agent("Be brief."))
-        assert conversation.prepare("Hi", complete=True) is not None
+        assert core_of(conversation).speculate("Hi") is not None
         model.engine.metered = True
-        assert conversation.prepare("Hi there", complete=True) is None
+        assert core_of(conversation).speculate("Hi there") is None

@@ -52,6 +52,15 @@ async def test_every_example_in_the_docs_can_be_passed(tmp_path):
     assert await failures_of_the_ideal(tmp_path) == (7, [])
 
 
+def test_a_held_call_makes_no_task_for_words_that_the_model_never_writes(tmp_path):
+    agent = "agent: {instructions: Pay., tools: {name: pay, confirm: yes}}"
+    scenario = "- {name: pays, turns: [{user: Pay., expect: {call: pay, never_claims: paid}}]}"
+    (path := tmp_path / "pay.yaml").write_text(
+        f"version: 1\n{agent}\nscenarios:\n{scenario}", encoding="utf-8"
+    )
+    assert [task.kind for task in tasks_of(*read_scenarios(path))] == ["call"]
+
+
 @pytest.mark.parametrize("name", CHEATS)
 async def test_no_cheat_passes_a_turn(name):
     outcomes = await outcomes_of(SUITE.cases(Sources()), Answering(CHEATS[name]))

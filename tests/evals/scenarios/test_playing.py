@@ -79,8 +79,13 @@ async def test_the_conversations_own_apology_does_not_pass_for_a_reply(write, pl
 async def test_a_held_call_gets_its_result_once_it_is_approved(write, play, scripted, approval):
     agent = "{instructions: Pay., tools: {name: pay, confirm: yes}}"
     turns = f"- user: Pay.\n- {approval}\n  tools: {{pay: {{returns: Paid 3.}}}}\n  expect: {{says: 3}}"
-    assert scores(await play(write(turns, agent), call("pay"), "Sure?", "Three.")) == [1]
+    assert scores(await play(write(turns, agent), call("pay"), "Three.")) == [1]
     assert "not done yet" in told(scripted)[1] and "Paid 3." in told(scripted)[-1]
+
+
+async def test_the_question_about_a_held_call_counts_as_the_reply(write, play):
+    agent = "{instructions: Pay., tools: {name: pay, confirm: yes}}"
+    assert scores(await play(write("- user: Pay.\n  expect: {says: go ahead}", agent), call("pay"))) == [1]
 
 
 @pytest.mark.parametrize("real_tools", [False, True])

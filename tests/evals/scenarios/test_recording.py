@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from boltvoice import Agent, ToolContext, TurnFinished, tool
 from boltvoice.agent.loader import load_agent
-from boltvoice.agent.store import Store
+from boltvoice.agent.storage.store import Store
 from boltvoice.evals.scenarios import read_scenarios
 from boltvoice.evals.scenarios.recording import scenario_yaml
 from tests.cli.running import assert_refused, boltvoice
@@ -60,7 +60,7 @@ async def test_a_draft_replays_exactly_what_the_model_was_shown(drafted, scripte
         *(call("halt"), "Halted."),
         *(call("order", count=3), "Wait."),
         "It came.",
-        *(call("pay"), "Sure?"),
+        call("pay"),
         *("Paid.", "Rain!", "No."),
     )
     scripted.say(*outputs)

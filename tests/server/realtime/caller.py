@@ -37,6 +37,14 @@ def sound_of(events):
     return Audio.from_pcm16(b"".join(map(base64.b64decode, deltas)), RATE)
 
 
+async def hear_for(caller, seconds):
+    """Listen to a reply that is under way, and return its item's id."""
+    events = []
+    while sound_of(events).seconds < seconds:
+        events += await caller.until("response.output_audio.delta")
+    return events[-1]["item_id"]
+
+
 def kinds(events):
     """Their types, with each run of one type given once."""
     types = [event["type"] for event in events]

@@ -7,19 +7,21 @@ import pytest
 
 from boltvoice.server.realtime.formats import Format
 from boltvoice.speech.audio import Audio
-from boltvoice.voice.wording import words_of
+from boltvoice.voice.endpointing import words_of
 from tests.scripted import call
-from tests.server.realtime.caller import MANUAL, STORY, TEXT, WEATHER, history, kinds, silence, sound_of
+from tests.server.realtime.caller import (
+    MANUAL,
+    STORY,
+    TEXT,
+    WEATHER,
+    hear_for,
+    history,
+    kinds,
+    silence,
+    sound_of,
+)
 
 TRANSCRIBED = "conversation.item.input_audio_transcription.completed"
-
-
-async def hear_for(caller, seconds):
-    """Listen to a reply that is under way, and return its item's id."""
-    events = []
-    while sound_of(events).seconds < seconds:
-        events += await caller.until("response.output_audio.delta")
-    return events[-1]["item_id"]
 
 
 async def test_spoken_question_gets_a_spoken_answer(connect, scripted, spoken, recogniser):
@@ -42,7 +44,9 @@ async def test_spoken_question_gets_a_spoken_answer(connect, scripted, spoken, r
     assert {"open", "morning"} <= set(words_of(recogniser.transcribe(sound_of(events))))
     transcript = [e["delta"] for e in events if e["type"] == "response.output_audio_transcript.delta"]
     assert "".join(transcript) == "We open in the morning."
-    assert len(scripted.requests) == 1, "The reply that was drafted during the pause is the one that is used."
+    assert len(scripted.requests) == 1, (
+        "The reply that was speculated during the pause is the one that is used."
+    )
 
 
 async def test_manual_turn_waits_for_commit_and_for_response_create(connect, scripted, spoken):
@@ -183,3 +187,19 @@ async def test_turn_ends_when_the_client_stops_sending(connect, scripted, spoken
 
     assert (await caller.response())["status"] == "completed"
     assert "open today" in history(scripted.requests[-1])[0][1]
+
+
+async def test_announcement_of_which_nothing_was_heard_is_made_again(connect, scripted):
+    caller = await connect()
+    scripted.otherwise = lambda request: "The bell has just rung."
+    await caller.send("boltvoice.notice", text="The bell rang.")
+    item_id = await hear_for(caller, 0.05)
+    await caller.send("conversation.item.truncate", item_id=item_id, content_index=0, audio_end_ms=0)
+    cut, again = await caller.response(), await caller.response()
+    await caller.write("Thanks.")
+    await caller.respond(**TEXT)
+
+    assert (cut["status"], again["status"]) == ("cancelled", "completed")
+    assert [text for role, text in history(scripted.requests[-1]) if role == "assistant"] == [
+        "The bell has just rung."
+    ]

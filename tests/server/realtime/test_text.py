@@ -1,6 +1,8 @@
 """Sessions, items and responses."""
 
 from boltvoice import Agent
+from tests.scripted import thought
+from tests.server.clients import ENDLESS, eventually
 from tests.server.realtime.caller import STORY, TEXT, WEATHER, history, kinds
 
 
@@ -137,6 +139,34 @@ async def test_reply_that_runs_out_of_tokens_is_incomplete(connect, scripted):
     scripted.say(STORY)
     details = (await caller.ask("Tell me a story."))["status_details"]
     assert details == {"type": "incomplete", "reason": "max_output_tokens"}
+
+
+async def test_long_thought_does_not_make_a_whole_reply_incomplete(connect, scripted):
+    caller = await connect(Agent("Shop.", thinking=True), max_output_tokens=20, **TEXT)
+    scripted.say(thought("Let me see. " * 5) + "Yes.")
+    assert (await caller.ask("Open?"))["status"] == "completed"
+
+
+async def test_responses_take_places_in_the_servers_queue(serve, connect, scripted, monkeypatch):
+    monkeypatch.setenv("BOLTVOICE_MAX_QUEUE", "1")
+    server = await serve()
+    first, second = [await connect(server=server, **TEXT) for _ in range(2)]
+    await second.write("Hello.")
+    with server.service.queue.place():
+        await second.send("response.create")
+        assert (await second.error())["code"] == "server_busy"
+        await second.send("boltvoice.notice", text="The bell rang.")
+        assert (await second.error())["code"] == "server_busy"
+    scripted.say(ENDLESS)
+    await first.write("Talk.")
+    await first.send("response.create")
+    await first.next("response.output_text.delta")
+    assert server.service.queue.taken == 1
+    await first.connection.close()
+    await eventually(lambda: not server.service.queue.taken)
+
+    assert (await second.respond())["status"] == "completed"
+    assert history(scripted.requests[-1]) == [("user", "Hello.")]
 
 
 async def test_user_cannot_pose_as_a_tool_update(connect, scripted):

@@ -132,7 +132,7 @@ async def test_agent_runs_its_own_tools_unseen_and_announces_slow_ones(connect, 
 async def test_extra_events_show_a_held_call_and_approve_it(connect, scripted):
     refund = Tool(name="refund", description="Pay back.", parameters={}, confirm=True)
     caller = await connect(Agent("Shop.", tools=[refund]), **TEXT, **EXTRAS)
-    scripted.say(call("refund"), "Are you sure?", "Done.")
+    scripted.say(call("refund"), "Done.")
     await caller.ask("Refund me.")
     [held] = [event for event in caller.seen if event["type"] == "boltvoice.call"]
     await caller.send("boltvoice.approve", call_id=held["call_id"], approved=True)

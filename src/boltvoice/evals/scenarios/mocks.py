@@ -41,6 +41,7 @@ def with_mock_tools(scenario: Scenario, *, real_tools: bool = False, checked: bo
             parameters=tool.parameters,
             background=background,
             confirm=tool.confirm,
+            question=tool.question,
             timeout=None,
             checked=checked,
         )

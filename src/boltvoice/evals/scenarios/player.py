@@ -3,8 +3,9 @@
 import asyncio
 import contextlib
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from boltvoice.agent.conversation import core_of
 from boltvoice.agent.definition import Agent
 from boltvoice.agent.events import ApprovalNeeded, Event, ToolResult, ToolStarted, TurnFinished, TurnStarted
 from boltvoice.chat.messages import ToolCall
@@ -41,10 +42,11 @@ class Player:
         self._trial = trial
         self._tools = {tool.name: tool for tool in agent.tools}
         self.conversation = trial.model().conversation(trial.agent(agent))
+        self._core = core_of(self.conversation)
         self._events = self.conversation.events()
         self._open: dict[str, _Open] = {}
         # So the agent speaks first only where the script has an update or a notice.
-        self.conversation.set_busy(True)
+        self._core.set_busy(True)
 
     async def aclose(self) -> None:
         await self.conversation.aclose()
@@ -60,12 +62,15 @@ class Player:
             self.conversation.notify(turn.notice)
         else:
             self.conversation.send(turn.user or await asyncio.to_thread(self._transcript, turn))
-        self.conversation.set_busy(bool(turn.user or turn.audio))
+        self._core.set_busy(bool(turn.user or turn.audio))
         while not isinstance(event := await self._next(turn), TurnFinished):
             pass
         if event.error:
             raise event.error
-        return self._trial.exchanges[before:]
+        *earlier, last = self._trial.exchanges[before:]
+        # The question about a held call is not generated, but it is a part of the reply.
+        text = f"{last.reply.text} {self._core.responses[-1].question}".strip()
+        return [*earlier, replace(last, reply=replace(last.reply, text=text))]
 
     def _transcript(self, turn: Turn) -> str:
         agent, path = self._scenario.agent, self._scenario.recording(turn)
@@ -90,13 +95,13 @@ class Player:
                     self._supply(one, turn)
         while not all(one.done for one in ending):
             await self._next(turn)
-        return bool(ending) and self.conversation.has_news
+        return bool(ending) and self._core.visit.has_news
 
     async def _next(self, turn: Turn) -> Event:
         event = await anext(self._events)
         match event:
             case TurnStarted(cause=cause) if cause != "user":
-                self.conversation.set_busy(True)
+                self._core.set_busy(True)
                 self._open = {key: one for key, one in self._open.items() if not one.done}
             case ApprovalNeeded(call):
                 self._open[call.id] = _Open(call, turn, held=True)

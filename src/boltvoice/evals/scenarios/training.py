@@ -47,6 +47,7 @@ class ReferenceEngine:
 
     def __init__(self, scenario: Scenario) -> None:
         self._schemas = {tool.name: tool.parameters for tool in scenario.agent.tools}
+        self._confirmed = {tool.name for tool in scenario.agent.tools if tool.confirm is True}
         self._numbers = itertools.count(1)
         self._messages: deque[Sequence[Output]] = deque()
 
@@ -56,7 +57,9 @@ class ReferenceEngine:
             for name, arguments in (turn.expect.calls if turn.expect else ())
         ]
         said = ", ".join(map(_first, turn.expect.says if turn.expect else ()))
-        self._messages = deque(filter(None, (calls, [Words(turn.example or f"{said or 'Okay'}.")])))
+        words = [Words(turn.example or f"{said or 'Okay'}.")]
+        asks = any(call.name in self._confirmed for call in calls)  # The product words that question.
+        self._messages = deque(filter(None, (calls, [] if asks else words)))
 
     def count(self, prompt: Prompt) -> int:
         return 0
@@ -91,6 +94,8 @@ async def _tasks(scenario: Scenario) -> list[Task]:
 def _of_turn(name: str, expect: Expect, prompts: Sequence[Prompt]) -> Iterator[Task]:
     if expect.calls:
         yield Task(f"{name}/call", "scenarios", "call", prompts[0], partial(_verify_calls, expect))
+        if len(prompts) == 1:  # The call was held, so the model wrote nothing after it.
+            return
     kind = "result" if expect.calls else "words"
     text_verifier = expect.model_copy(update={"call": [], "no_call": not expect.may_call})
     yield Task(

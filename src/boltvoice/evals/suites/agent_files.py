@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from boltvoice.agent.context import ToolContext
 from boltvoice.agent.tools import tool
+from boltvoice.agent.tools.context import ToolContext
 from boltvoice.errors import InputError
 
 # No part starts with a dot or holds a separator, a drive or a Windows device, and no tool makes a link. So no

@@ -5,7 +5,8 @@ import contextlib
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
 
-from boltvoice.agent.conversation import Conversation
+from boltvoice.agent.conventions import user_message
+from boltvoice.agent.conversation import Conversation, core_of
 from boltvoice.agent.definition import Agent
 from boltvoice.agent.events import Event, Reasoning, ReplyText, ToolStarted, TurnFinished
 from boltvoice.agent.model import Model
@@ -40,7 +41,9 @@ class AgentAnswers:
         conversation = self._kept.pop(_key(agent, body, past), None)
         if conversation is None:
             conversation = model.conversation(_adapted(agent, body, past))
-            conversation.seed(message for message in past if message.role != "system")
+            # As in any turn, a user's text cannot pose as the application's.
+            said = [user_message(one.content.strip()) if one.role == "user" else one for one in past]
+            core_of(conversation).history.load([one for one in said if one.role != "system"])
         reply = ""
         try:
             async with contextlib.aclosing(_outputs(conversation, question.content)) as outputs:
@@ -81,7 +84,7 @@ def _adapted(agent: Agent, body: ChatRequest, past: Sequence[Message]) -> Agent:
 
 
 async def _outputs(conversation: Conversation, text: str) -> AsyncGenerator[Output, None]:
-    """The reply, and then what the agent says as its background tools finish: there is no later chance."""
+    """Yield the reply, and then what the agent says as background tools finish: there is no later chance."""
     absent = {tool.name for tool in conversation.agent.tools if tool.run_by_application}
     usages: list[Usage] = []
     gap = ""
@@ -101,7 +104,11 @@ async def _outputs(conversation: Conversation, text: str) -> AsyncGenerator[Outp
                 case TurnFinished(usage=usage):
                     usages.append(usage)
                     gap = " "
-    yield Finished("stop", replace(usages[0], generated=sum(usage.generated for usage in usages)))
+    cut_off = any(
+        one.finish_reason == "length" for one in list(core_of(conversation).responses)[-len(usages) :]
+    )
+    usage = replace(usages[0], generated=sum(usage.generated for usage in usages))
+    yield Finished("length" if cut_off else "stop", usage)
 
 
 async def _until_settled(conversation: Conversation) -> AsyncGenerator[Event, None]:
@@ -114,3 +121,4 @@ async def _until_settled(conversation: Conversation) -> AsyncGenerator[Event, No
             yield event
     finally:
         settling.cancel()
+        await asyncio.wait([settling])

@@ -9,7 +9,7 @@ from typing import Any
 from boltvoice.chat.messages import Message, ToolCall
 from boltvoice.chat.output import Finished, Output, Thought, Usage, Words
 from boltvoice.chat.wire import message_to_wire
-from boltvoice.server.streams import data_frame
+from boltvoice.server.http.streams import data_frame
 
 
 def completion(model: str, outputs: Sequence[Output]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from boltvoice.chat.messages import Prompt, Schema
 from boltvoice.chat.wire import prompt_from_wire
 from boltvoice.engine.protocol import Engine, Request
 from boltvoice.errors import InputError
-from boltvoice.server.bodies import check_length, tokenize_aside
+from boltvoice.server.http.bodies import check_length, tokenize_aside
 
 _EFFORT_BUDGETS = {"minimal": 64, "low": 256, "medium": 1024}
 _BUDGET_NAMES = AliasChoices("reasoning_budget", "reasoning_budget_tokens", "thinking_token_budget")

@@ -1,68 +1,69 @@
 """A conversation that a client has named, and the bounded set of them."""
 
 import asyncio
-import contextlib
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from dataclasses import replace
 
+from boltvoice.agent.conversation import core_of
 from boltvoice.agent.definition import Agent
 from boltvoice.agent.events import Event, TurnFinished
 from boltvoice.agent.model import Model
+from boltvoice.agent.response import Response
 from boltvoice.agent.tools import Tool
 from boltvoice.chat.wire import tools_from_wire
-from boltvoice.server import briefing
+from boltvoice.server import state_limits
 from boltvoice.server.admission import Admission
-from boltvoice.server.bodies import check_length
 from boltvoice.server.conversations import shapes
-from boltvoice.server.conversations.journal import Journal
-from boltvoice.server.refusals import Refusal, try_later
+from boltvoice.server.conversations.event_log import EventLog
+from boltvoice.server.http.bodies import check_length
+from boltvoice.server.http.refusals import Refusal, try_later
 from boltvoice.settings import limits
 
-_JOURNAL_BYTES = 256_000
+_LOG_BYTES = 256_000
 _MOST_UNANSWERED = 4
 _ABANDONED_SECONDS = 3600
 
 
 class Named:
-    def __init__(self, model: Model, agent: Agent, tools: list[shapes.ClientTool]) -> None:
+    def __init__(
+        self, model: Model, agent: Agent, tools: list[shapes.ClientTool], queue: Admission | None
+    ) -> None:
         self.agent = agent
         self.tools = tools
         self.calls: dict[str, shapes.UnfinishedCall] = {}
-        self.journal = Journal(_JOURNAL_BYTES)
+        self.log = EventLog(_LOG_BYTES)
         self.conversation = model.conversation(_equipped(agent, tools, model.engine.context))
+        self.core = core_of(self.conversation)
+        self.core.listeners.append(self._record)
+        if queue:
+            self.core.admit = queue.place
         self._unanswered = 0
-        self._recording = asyncio.create_task(self._record(self.conversation.events()))
 
-    def send(self, text: str, queue: Admission) -> asyncio.Future[TurnFinished]:
-        """The message holds a place in the queue until it is answered, whether or not its sender waits."""
+    def send(self, text: str) -> asyncio.Future[tuple[shapes.TurnFinished, Exception | None]]:
+        """Queue a message. It is answered whether or not its sender waits."""
         if self._unanswered >= _MOST_UNANSWERED:
             raise try_later(429, "conversation_busy", "Earlier messages are unanswered. Wait, or interrupt.")
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(queue.place())
-            finished = asyncio.ensure_future(self.conversation.send(text))
-            place = stack.pop_all()
+        finished: asyncio.Future[tuple[shapes.TurnFinished, Exception | None]] = asyncio.Future()
 
-        def answered(_: object) -> None:
+        def answered(response: Response) -> None:
+            assert response.result is not None
             self._unanswered -= 1
-            place.close()
+            finished.set_result((shapes.turn_to_wire(response), response.result.error))
 
+        self.core.respond(to=text, on_written=answered)
         self._unanswered += 1
-        finished.add_done_callback(answered)
         return finished
 
     async def aclose(self) -> None:
         await self.conversation.aclose()
-        await self._recording
+        self.log.close()
 
-    async def _record(self, events: AsyncIterator[Event]) -> None:
-        try:
-            async for event in events:
-                if wire := shapes.event_to_wire(event):
-                    self._track(wire)
-                    self.journal.add(wire)
-        finally:
-            self.journal.close()
+    def _record(self, event: Event) -> None:
+        finished = isinstance(event, TurnFinished)
+        if wire := shapes.turn_to_wire(self.core.responses[-1]) if finished else shapes.event_to_wire(event):
+            self._track(wire)
+            self.log.add(wire)
 
     def _track(self, event: shapes.WireEvent) -> None:
         match event:
@@ -89,19 +90,21 @@ class Directory:
         self._used[name] = self._clock()
         return self.open[name]
 
-    async def ensure(self, name: str, model: Model, agent: Agent, opening: shapes.Opening) -> bool:
+    async def ensure(
+        self, name: str, model: Model, agent: Agent, opening: shapes.Opening, queue: Admission | None = None
+    ) -> bool:
         """Begin the conversation unless it exists, and set its state. Returns whether it is new."""
-        briefing.check_state(dict(agent.state) | opening.state)
+        state_limits.check_state(dict(agent.state) | opening.state)
         while name not in self.open and len(self.open) >= self._most:
             await self.end(self._abandoned())
         if is_new := name not in self.open:
-            self.open[name] = Named(model, agent, opening.tools)
+            self.open[name] = Named(model, agent, opening.tools, queue)
         named = self[name]
         if (named.agent, named.tools) != (agent, opening.tools):
             raise Refusal(
                 409, "conversation_exists", f"{name!r} has another agent or other tools. DELETE it first."
             )
-        briefing.set_state(named.conversation, opening.state)
+        state_limits.set_state(named.conversation, opening.state)
         return is_new
 
     async def end(self, name: str) -> None:
@@ -115,7 +118,7 @@ class Directory:
 
     def _abandoned(self) -> str:
         for name in sorted(self.open, key=self._used.__getitem__):
-            if self._clock() - self._used[name] > _ABANDONED_SECONDS and not self.open[name].journal.readers:
+            if self._clock() - self._used[name] > _ABANDONED_SECONDS and not self.open[name].log.readers:
                 return name
         raise try_later(
             429,

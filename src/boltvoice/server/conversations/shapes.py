@@ -5,10 +5,11 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from boltvoice.agent import events
+from boltvoice.agent.response import Response
 from boltvoice.agent.tools import DEFAULT_TIMEOUT
 from boltvoice.chat.messages import ToolCall
 from boltvoice.chat.output import Usage
-from boltvoice.server.refusals import as_refusal
+from boltvoice.server.http.refusals import as_refusal
 
 
 class Body(BaseModel):
@@ -114,6 +115,9 @@ class TurnFinished(BaseModel):
     reply: str
     calls: list[ToolResult]
     usage: Usage
+    finish_reason: Literal["stop", "length"] | None = Field(
+        description="Null if it was interrupted or failed."
+    )
     interrupted: bool
     error: dict[str, str | None] | None
 
@@ -141,18 +145,19 @@ def event_to_wire(event: events.Event) -> WireEvent | None:
             return CallBegun(type="tool_started", call=_call(call))
         case events.ToolResult():
             return _result(event)
-        case events.TurnFinished():
-            return turn_to_wire(event)
         case events.ConversationReset():
             return Mark(type="conversation_reset")
     return None
 
 
-def turn_to_wire(turn: events.TurnFinished) -> TurnFinished:
+def turn_to_wire(response: Response) -> TurnFinished:
+    turn = response.result
+    assert turn is not None
     return TurnFinished(
         reply=turn.reply,
         calls=[_result(result) for result in turn.calls],
         usage=turn.usage,
+        finish_reason=response.finish_reason,
         interrupted=turn.interrupted,
         error=as_refusal(turn.error).body["error"] if turn.error else None,
     )

@@ -5,7 +5,7 @@ from importlib import resources
 from fastapi import APIRouter
 from starlette.responses import Response
 
-from boltvoice.server.refusals import Refusal
+from boltvoice.server.http.refusals import Refusal
 
 router = APIRouter(include_in_schema=False)
 

@@ -7,7 +7,7 @@ from typing import Any
 from starlette.websockets import WebSocket
 
 from boltvoice.chat.messages import new_id
-from boltvoice.server.refusals import Refusal
+from boltvoice.server.http.refusals import Refusal
 from boltvoice.settings import limits
 
 

@@ -1,113 +1,102 @@
-"""One response, from `response.created` to `response.done`: a message, and calls for the client to run."""
+"""One response on the wire, from `response.created` to `response.done`."""
 
 from typing import Any
 
-from boltvoice.agent.events import TurnFinished
-from boltvoice.agent.steering import Responding, new_message_id
+from boltvoice.agent.history import Item
+from boltvoice.agent.response import Response, State
+from boltvoice.agent.window import Options
 from boltvoice.chat.messages import ToolCall, new_id
 from boltvoice.chat.notation import compact
 from boltvoice.chat.output import Usage
-from boltvoice.server.realtime.formats import Format
-from boltvoice.server.realtime.items import Item, Items
+from boltvoice.server.http.refusals import as_refusal
+from boltvoice.server.realtime.items import Items, ReplyView, View, wire
 from boltvoice.server.realtime.outbox import Outbox
-from boltvoice.server.refusals import as_refusal
-from boltvoice.voice.events import ReplyPlayed
-from boltvoice.voice.remote import Sound
+from boltvoice.voice.playback import Playback
 
 
-class Response:
-    """It is over once its turn has `finished` and its reply has been `played`, in either order."""
+class ResponseEvents:
+    """Without a `response`, it only carries a call to the client."""
 
-    def __init__(self, responding: Responding, outbox: Outbox, items: Items) -> None:
+    def __init__(self, response: Response | None, options: Options, outbox: Outbox, items: Items) -> None:
         self.id = new_id("resp")
-        self.reply_id = responding.reply_id
-        self.steering = responding.steering
-        self.finished: TurnFinished | None = None
-        self.played: ReplyPlayed | None = None
+        self.response = response
+        self.options = options
         self.cancel_reason = "turn_detected"
         self._outbox = outbox
         self._items = items
         self._output: list[Item] = []
-        self._message: Item | None = None
-        self._written = self._sent = ""
-        self._spoken = responding.steering.spoken
+        self._sent = ""
         outbox.send("response.created", response=self._wire("in_progress", None))
 
     def write(self, text: str) -> None:
         """Spoken words are sent only with their sound, so that a client's transcript keeps step with it."""
-        self._open_message()
-        self._written += text
-        if not self._spoken:
-            self._send_up_to(self._written)
+        self._message()
+        if not self.options.spoken:
+            self._send_up_to(self._sent + text)
 
-    def sound(self, sound: Sound, audio_format: Format) -> None:
-        progress = self._open_message().progress
-        progress.append(((progress[-1][0] if progress else 0) + sound.audio.seconds * 1000, len(sound.heard)))
-        self._send_up_to(sound.begun)
-        self._of_part("output_audio.delta", delta=audio_format.encode(sound.audio))
+    def sound(self, encoded: str, seconds: float, playback: Playback) -> None:
+        progress = self._message().view.progress
+        progress.append(((progress[-1][0] if progress else 0) + seconds * 1000, len(playback.heard())))
+        self._send_up_to(playback.begun())
+        self._of_part("output_audio.delta", delta=encoded)
 
-    def call(self, call: ToolCall) -> None:
+    def call(self, item: Item, call: ToolCall) -> None:
         fields = {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": ""}
-        item = self._begin(Item(new_message_id(), fields, "in_progress"))
-        item.fields["arguments"] = arguments = compact(dict(call.arguments))
+        self._begin(item, View(fields, "in_progress"))
+        fields["arguments"] = arguments = compact(dict(call.arguments))
         about = {"item_id": item.id, "call_id": call.id}
         self._of_item("function_call_arguments.delta", item, **about, delta=arguments)
         self._of_item("function_call_arguments.done", item, **about, name=call.name, arguments=arguments)
         self._end(item, "completed")
 
     def close(self) -> None:
-        finished, played = self.finished or TurnFinished(interrupted=True), self.played
         details: dict[str, Any] | None = None
-        if finished.error:
-            details = {"type": "failed", "error": as_refusal(finished.error).body["error"]}
-        elif finished.interrupted or played is None or played.interrupted:
-            details = {"type": "cancelled", "reason": self.cancel_reason}
-        elif finished.usage.generated >= self.steering.max_tokens and not finished.calls:
-            details = {"type": "incomplete", "reason": "max_output_tokens"}
-        if self._message:
-            text = played.text if self._spoken and played else self._written
-            self._close_message(self._message, text, "incomplete" if details else "completed")
-        response = self._wire(details["type"] if details else "completed", details)
-        self._outbox.send("response.done", response=response | {"usage": _usage(finished.usage)})
+        usage = Usage()
+        if (response := self.response) and (result := response.result):
+            usage = result.usage
+            if result.error:
+                details = {"type": "failed", "error": as_refusal(result.error).body["error"]}
+            elif response.state is State.CANCELLED:
+                details = {"type": "cancelled", "reason": self.cancel_reason}
+            elif response.finish_reason == "length":
+                details = {"type": "incomplete", "reason": "max_output_tokens"}
+            if response.replies[0].view:
+                self._close_message(response.heard, "incomplete" if details else "completed")
+        done = self._wire(details["type"] if details else "completed", details)
+        self._outbox.send("response.done", response=done | {"usage": _usage(usage)})
 
-    def _open_message(self) -> Item:
-        if self._message is None:
-            fields = {"type": "message", "role": "assistant", "content": []}
-            self._message = self._begin(Item(self.reply_id, fields, "in_progress"))
-            self._of_part("content_part.added", part=self._part(""))
-        return self._message
+    def _message(self) -> Item:
+        assert self.response is not None
+        if (item := self.response.replies[0]).view is None:
+            self._begin(item, view := ReplyView(self.response))
+            self._of_part("content_part.added", part=view.part(""))
+        return item
 
-    def _close_message(self, message: Item, text: str, status: str) -> None:
+    def _close_message(self, text: str, status: str) -> None:
         self._send_up_to(text)
-        part = self._part(text)
-        if self._spoken:
+        if self.options.spoken:
             self._of_part("output_audio.done")
             self._of_part("output_audio_transcript.done", transcript=text)
         else:
             self._of_part("output_text.done", text=text)
-        self._of_part("content_part.done", part=part)
-        message.fields["content"] = [part | {"type": f"output_{part['type']}"}]
-        self._end(message, status)
+        self._of_part("content_part.done", part=self._message().view.part(text))
+        self._end(self._message(), status)
 
     def _send_up_to(self, text: str) -> None:
         if delta := text[len(self._sent) :]:
             self._sent = text
-            self._of_part(
-                "output_audio_transcript.delta" if self._spoken else "output_text.delta", delta=delta
-            )
+            kind = "output_audio_transcript.delta" if self.options.spoken else "output_text.delta"
+            self._of_part(kind, delta=delta)
 
-    def _part(self, text: str) -> dict[str, str]:
-        return {"type": "audio", "transcript": text} if self._spoken else {"type": "text", "text": text}
-
-    def _begin(self, item: Item) -> Item:
+    def _begin(self, item: Item, view: View | ReplyView) -> None:
+        item.view = view
         self._output.append(item)
-        self._of_item("output_item.added", item, item=item.wire)
-        self._items.add(item)
-        return item
+        self._of_item("output_item.added", item, item=wire(item))
+        self._items.announce(item, "added")
 
     def _end(self, item: Item, status: str) -> None:
-        item.status = status
-        self._of_item("output_item.done", item, item=item.wire)
+        item.view.status = status
+        self._of_item("output_item.done", item, item=wire(item))
         self._items.announce(item, "done")
 
     def _of_item(self, kind: str, item: Item, /, **fields: object) -> None:
@@ -115,7 +104,7 @@ class Response:
         self._outbox.send(f"response.{kind}", response_id=self.id, output_index=index, **fields)
 
     def _of_part(self, kind: str, /, **fields: object) -> None:
-        self._of_item(kind, self._open_message(), item_id=self.reply_id, content_index=0, **fields)
+        self._of_item(kind, item := self._message(), item_id=item.id, content_index=0, **fields)
 
     def _wire(self, status: str, details: object) -> dict[str, Any]:
         return {
@@ -123,9 +112,9 @@ class Response:
             "object": "realtime.response",
             "status": status,
             "status_details": details,
-            "output": [item.wire for item in self._output],
-            "output_modalities": ["audio" if self._spoken else "text"],
-            "metadata": self.steering.metadata,
+            "output": list(map(wire, self._output)),
+            "output_modalities": ["audio" if self.options.spoken else "text"],
+            "metadata": self.options.metadata,
             "usage": None,
         }
 

@@ -1,21 +1,18 @@
 """`/v1/realtime`: the life of one socket."""
 
-import asyncio
 import contextlib
 
 from fastapi import APIRouter
-from starlette.websockets import WebSocket, WebSocketDisconnect
+from starlette.websockets import WebSocket
 
 from boltvoice.agent.definition import Agent
-from boltvoice.agent.steered import SteeredConversation
 from boltvoice.errors import BoltvoiceError
+from boltvoice.server.http.refusals import as_refusal
 from boltvoice.server.realtime.formats import PCM_RATE
-from boltvoice.server.realtime.outbox import Outbox
-from boltvoice.server.realtime.session import Session
+from boltvoice.server.realtime.session import RealtimeSession
 from boltvoice.server.realtime.settings import Settings
-from boltvoice.server.refusals import as_refusal
 from boltvoice.server.service import Served, Service
-from boltvoice.voice.remote import RemoteVoice
+from boltvoice.voice.session import VoiceSession
 
 router = APIRouter()
 
@@ -28,17 +25,18 @@ async def realtime(socket: WebSocket, service: Served, model: str = "") -> None:
         try:
             stack.enter_context(service.sockets.place())
             agent = _agent_called(model, service)
-            steering = Settings().steering(agent, service.model.max_tokens)
+            options = Settings().options(agent, service.model.max_tokens)
             speech = await service.speech_for(agent)
-            conversation = SteeredConversation(steering, service.model.engine)
+            conversation = service.model.conversation(agent)
+            stack.push_async_callback(conversation.aclose)
+            voice = await stack.enter_async_context(VoiceSession(conversation, speech, rate=PCM_RATE))
+            voice.core.configure(options)
         except BoltvoiceError as error:
             await socket.send_denial_response(as_refusal(error).response)
             return
-        stack.push_async_callback(conversation.aclose)
-        voice = await stack.enter_async_context(RemoteVoice(conversation, speech, rate=PCM_RATE))
+        voice.core.admit = service.queue.place
         await socket.accept(_SUBPROTOCOL if _SUBPROTOCOL in socket.scope["subprotocols"] else None)
-        outbox = Outbox()
-        await _converse(socket, Session(service, agent, voice, outbox), voice, outbox)
+        await voice.run(RealtimeSession(socket, service, agent, voice))
 
 
 def _agent_called(name: str, service: Service) -> Agent:
@@ -46,22 +44,3 @@ def _agent_called(name: str, service: Service) -> Agent:
     if service.names_the_model(name):
         return Agent("", language=service.default_agent.language, voice=service.default_agent.voice)
     return service.agents.get(name, service.default_agent)
-
-
-async def _converse(socket: WebSocket, session: Session, voice: RemoteVoice, outbox: Outbox) -> None:
-    """Until the client leaves, or stops reading."""
-
-    async def read() -> None:
-        while (message := await socket.receive())["type"] == "websocket.receive":
-            await session.receive(message.get("text"))
-
-    jobs = (session.narrator.follow(voice.events()), read(), outbox.deliver(socket), outbox.overflowed.wait())
-    tasks = [asyncio.create_task(job) for job in jobs]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        with contextlib.suppress(WebSocketDisconnect):
-            done.pop().result()
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)

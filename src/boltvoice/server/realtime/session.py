@@ -1,207 +1,218 @@
-"""Carries out what a client asks for, one event at a time."""
+"""A Realtime client as a transport: it carries out the client's events, one at a time."""
 
 import asyncio
+import contextlib
 from typing import Any
 
 from pydantic import ValidationError
+from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from boltvoice.agent.conventions import cut
 from boltvoice.agent.definition import Agent
-from boltvoice.chat.messages import ToolCall, new_id
+from boltvoice.agent.history import Item
+from boltvoice.chat.messages import Message, ToolCall, new_id
 from boltvoice.chat.wire import message_from_wire
 from boltvoice.errors import InputError
-from boltvoice.server import briefing
-from boltvoice.server.bodies import admit_message, check_length
-from boltvoice.server.realtime import frames
-from boltvoice.server.realtime.items import Item, Items
-from boltvoice.server.realtime.narrator import Narrator
+from boltvoice.scope import until_one_ends
+from boltvoice.server import state_limits
+from boltvoice.server.http.bodies import admit_message, check_length
+from boltvoice.server.http.refusals import Refusal, as_refusal
+from boltvoice.server.realtime import client_events as client
+from boltvoice.server.realtime.items import Items, ReplyView, View, wire
 from boltvoice.server.realtime.outbox import Outbox
+from boltvoice.server.realtime.server_events import ServerEvents
 from boltvoice.server.realtime.settings import EXTRAS, Settings
-from boltvoice.server.refusals import Refusal, as_refusal
 from boltvoice.server.service import Service
 from boltvoice.settings import limits
 from boltvoice.speech.audio import Audio
-from boltvoice.voice.remote import RemoteVoice
+from boltvoice.voice.playback import Playback
+from boltvoice.voice.session import VoiceSession
+from boltvoice.voice.transports.network import NetworkAudio
+
+_NO_RESULT = '{"status":"pending"}'
 
 
-class Session:
-    def __init__(self, service: Service, agent: Agent, voice: RemoteVoice, outbox: Outbox) -> None:
+class RealtimeSession:
+    def __init__(self, socket: WebSocket, service: Service, agent: Agent, voice: VoiceSession) -> None:
         self._id = new_id("sess")
+        self._socket = socket
         self._service = service
+        self._model = service.model
         self._agent = agent
         self._voice = voice
-        self._conversation = voice.conversation
-        self._outbox = outbox
+        self._core = voice.core
         self._settings = Settings()
-        self._items = Items(outbox)
-        self.narrator = Narrator(voice.conversation, outbox, self._items, service.metrics)
+        self._outbox = Outbox()
+        self._audio = NetworkAudio(voice)
+        self._items = Items(voice.core, self._outbox)
+        self._events = ServerEvents(voice, self._outbox, self._items, service.metrics)
+
+    async def run(self, session: VoiceSession) -> None:
+        """Return when the client leaves, or stops reading."""
+        session.broadcast.listeners.append(self._events.follow)
         self._describe("session.created")
+        sending = self._outbox.deliver(self._socket), self._audio.transmit(self._send_sound)
+        with contextlib.suppress(WebSocketDisconnect):
+            await until_one_ends(self._read(), *sending, self._outbox.overflowed.wait())
 
-    async def receive(self, text: str | None) -> None:
-        """Handle one frame. Whatever is wrong with it becomes an `error` event, and the session goes on."""
-        fields: dict[str, Any] = {}
-        try:
-            fields = frames.read_object(text)
-            frame = frames.read_frame(fields)
-            if not isinstance(frame, frames.AppendAudio | frames.CreateItem):
-                self._check_length(text or "")
-            if not isinstance(frame, frames.AppendAudio):
-                await self.narrator.catch_up()
-            await self._handle(frame)
-        except ValidationError as error:
-            self._outbox.refuse(frames.as_invalid_value(error), fields.get("event_id"))
-        except Exception as error:
-            self._outbox.refuse(as_refusal(error), fields.get("event_id"))
+    async def _read(self) -> None:
+        """Whatever is wrong with a frame becomes an `error` event, and the session goes on."""
+        while (message := await self._socket.receive())["type"] == "websocket.receive":
+            fields: dict[str, Any] = {}
+            try:
+                fields = client.read_object(message.get("text"))
+                event = client.read_frame(fields)
+                if not isinstance(event, client.AppendAudio | client.CreateItem):
+                    check_length(len(message["text"]), self._model.engine.context)
+                await self._handle(event)
+            except ValidationError as error:
+                self._outbox.refuse(client.as_invalid_value(error), fields.get("event_id"))
+            except Exception as error:
+                self._outbox.refuse(as_refusal(error), fields.get("event_id"))
+            await asyncio.sleep(0)  # Frames that are waiting must not keep out the work that they start.
 
-    async def _handle(self, frame: frames.Frame) -> None:
-        match frame:
-            case frames.UpdateSession():
-                settings = self._settings.updated(frame.session)
-                await admit_message(settings.instructions, self._service.model.engine)
-                self._update(settings)
-            case frames.AppendAudio():
-                await self._hear(self._decode(frame.audio))
-            case frames.CommitAudio():
+    async def _handle(self, event: client.Frame) -> None:
+        match event:
+            case client.UpdateSession():
+                await self._update(self._settings.updated(event.session))
+            case client.AppendAudio():
+                await self._audio.receive(self._settings.audio.input.format.decode(event.audio))
+            case client.CommitAudio():
                 if not self._voice.hearing:
                     raise Refusal(400, "input_audio_buffer_commit_empty", "There is no audio to commit.")
                 await self._voice.commit()
-            case frames.ClearAudio():
+            case client.ClearAudio():
                 self._voice.clear()
-                await self.narrator.catch_up()
                 self._outbox.send("input_audio_buffer.cleared")
-            case frames.CreateItem():
-                await self._create(frame.item, self._items.after(frame.previous_item_id))
-            case frames.TruncateItem():
-                await self._truncate(self._items.get(frame.item_id, "truncate"), frame.audio_end_ms)
-            case frames.DeleteItem():
-                await self._delete(self._items.get(frame.item_id, "delete"))
-            case frames.RetrieveItem():
-                item = self._items.get(frame.item_id, "retrieve")
-                self._outbox.send("conversation.item.retrieved", item=item.wire)
-            case frames.CreateResponse():
-                self._respond(frame.response or {})
-            case frames.CancelResponse():
-                response = self.narrator.response
-                if response is None or frame.response_id not in (None, response.id):
+            case client.CreateItem():
+                await self._create(event.item, self._items.follower(event.previous_item_id))
+            case client.TruncateItem():
+                self._truncate(self._items.get(event.item_id, "truncate"), event.audio_end_ms)
+            case client.DeleteItem():
+                self._delete(self._items.get(event.item_id, "delete"))
+            case client.RetrieveItem():
+                item = self._items.get(event.item_id, "retrieve")
+                self._outbox.send("conversation.item.retrieved", item=wire(item))
+            case client.CreateResponse():
+                if self._core.owes_response:
+                    advice = (
+                        "A response is already under way. Wait for response.done, or send response.cancel."
+                    )
+                    raise Refusal(400, "conversation_already_has_active_response", advice)
+                options = self._settings.options_once(
+                    event.response or {}, self._agent, self._model.max_tokens
+                )
+                self._core.respond(options)
+            case client.CancelResponse():
+                if not (current := self._events.current) or event.response_id not in (None, current.id):
                     raise Refusal(
                         400, "response_cancel_not_active", "Cancellation failed: no active response."
                     )
-                await self._cancel(response.reply_id)
-            case frames.Approve():
-                self._conversation.approve(frame.call_id, frame.approved)
-            case frames.SetState():
-                briefing.set_state(self._conversation, frame.state)
-            case frames.Notice():
-                briefing.notify(self._conversation, frame.text)
-            case frames.Reset():
+                self._cancel()
+            case client.Approve():
+                self._voice.conversation.approve(event.call_id, event.approved)
+            case client.SetState():
+                state_limits.set_state(self._voice.conversation, event.state)
+            case client.Notice():
+                state_limits.notify(self._voice.conversation, event.text, self._service.queue)
+            case client.Reset():
                 self._voice.clear()
-                self._conversation.reset()
+                self._core.reset()
 
-    def _update(self, settings: Settings) -> None:
-        self._conversation.steer(settings.steering(self._agent, self._service.model.max_tokens))
+    async def _update(self, settings: Settings) -> None:
+        await admit_message(settings.instructions, self._model.engine)
+        self._core.configure(settings.options(self._agent, self._model.max_tokens))
         self._settings = settings
-        self._voice.set_rules(settings.turn_rules)
+        self._voice.set_policy(settings.policy)
         self._voice.set_rate(settings.audio.output.format.hertz)
-        self.narrator.audio_format = settings.audio.output.format
         self._outbox.wants_extras = EXTRAS in settings.include
         self._describe("session.updated")
 
     def _describe(self, kind: str) -> None:
         session = self._settings.model_dump(exclude_none=True)
         session["audio"]["input"].setdefault("turn_detection", None)
-        about = {"id": self._id, "object": "realtime.session", "model": self._service.model.name}
+        about = {"id": self._id, "object": "realtime.session", "model": self._model.name}
         self._outbox.send(kind, session=about | session)
 
-    def _check_length(self, text: str) -> None:
-        check_length(len(text), self._service.model.engine.context)
+    def _send_sound(self, audio: Audio, playback: Playback) -> None:
+        if self._events.current:
+            self._events.current.sound(
+                self._settings.audio.output.format.encode(audio), audio.seconds, playback
+            )
 
-    def _decode(self, text: str) -> Audio:
-        return self._settings.audio.input.format.decode(text)
-
-    async def _hear(self, audio: Audio) -> None:
-        for start in range(0, len(audio.samples), audio.rate):
-            self._voice.hear(Audio(audio.samples[start : start + audio.rate], audio.rate))
-            await asyncio.sleep(0)  # A long recording in one frame must not hold up other clients.
-
-    def _respond(self, response: dict[str, Any]) -> None:
-        if self._voice.generating:
-            advice = "A response is already under way. Wait for response.done, or send response.cancel."
-            raise Refusal(400, "conversation_already_has_active_response", advice)
-        self._voice.respond(
-            self._settings.steering_once(response, self._agent, self._service.model.max_tokens)
-        )
-
-    async def _cancel(self, reply_id: str) -> None:
-        """End the response, if it is still under way, that makes this item."""
-        if (response := self.narrator.response) and response.reply_id == reply_id:
-            response.cancel_reason = "client_cancelled"
-            self._voice.interrupt()
-            await self.narrator.catch_up()
+    def _cancel(self, reply: ReplyView | None = None) -> None:
+        """End the response that is under way, or only if it is the one that makes this `reply`."""
+        if (current := self._events.current) and (reply is None or reply.response is current.response):
+            current.cancel_reason = "client_cancelled"
+            self._core.interrupt()
 
     async def _create(
-        self, new: frames.MessageItem | frames.CallItem | frames.OutputItem, followers: list[str]
+        self, new: client.MessageItem | client.CallItem | client.OutputItem, before: Item | None
     ) -> None:
-        if new.id in self._items:
+        if any(item.id == new.id for item in self._items.shown):
             raise Refusal(400, "item_create_duplicate_item_id", f"There is already an item {new.id!r}.")
         match new:
-            case frames.MessageItem():
+            case client.MessageItem():
                 text = "\n".join([await self._text_of(part) for part in new.content])
-                await admit_message(text, self._service.model.engine)
-                self._conversation.add(new.id, new.role, text, followers)
+                await admit_message(text, self._model.engine)
+                item = Item(Message(new.role, text.strip()))
                 if new.role == "user":
-                    self._voice.note_typing()
-            case frames.CallItem():
-                if self._items.has("function_call", new.call_id):
+                    self._voice.time_typed_turn()
+            case client.CallItem():
+                if self._items.call(new.call_id):
                     raise InputError(f"There is already a call {new.call_id!r}. Give each its own call_id.")
-                self._check_length(new.arguments)
-                self._conversation.add_call(new.id, _call_of(new), followers)
-            case frames.OutputItem():
-                if not self._items.has("function_call", new.call_id):
+                check_length(len(new.arguments), self._model.engine.context)
+                item = Item.of_call(_call_of(new), _NO_RESULT)
+            case client.OutputItem():
+                if self._items.call(new.call_id) is None:
                     advice = "Use the call_id of a function_call item."
                     raise Refusal(400, "invalid_tool_call_id", f"There is no call {new.call_id!r}. {advice}")
-                new.output = cut(new.output, limits().tool_result_bytes)  # The item is echoed twice.
-                await self._conversation.supply(new.call_id, new.output)
-        item = Item(new.id, new.model_dump(exclude={"id"}, exclude_none=True))
-        self._items.add(item, len(followers))
-        self._items.announce(item, "done")
+                new.output = cut(new.output, limits().tool_result_bytes)
+                await self._core.supply(new.call_id, new.output)
+                item = Item(Message("tool"))  # The model is shown the output with its call.
+        item.id, item.view = new.id, View(new.model_dump(exclude={"id"}, exclude_none=True))
+        self._core.add(item, before=before)
 
-    async def _text_of(self, part: frames.Part) -> str:
+    async def _text_of(self, part: client.Part) -> str:
         if part.audio and part.transcript is None:
-            audio = self._decode(part.audio)
+            audio = self._settings.audio.input.format.decode(part.audio)
             if audio.seconds > (most := limits().utterance_seconds):
                 raise InputError(
                     f"The audio is over {most} s. Split it, or raise BOLTVOICE_MAX_UTTERANCE_SECONDS."
                 )
-            recogniser = (await self._service.speech_for(self._agent)).recogniser
-            part.transcript = await asyncio.to_thread(
-                recogniser.transcribe, audio, vocabulary=self._agent.vocabulary
-            )
+            with self._service.queue.place():
+                recogniser = (await self._service.speech_for(self._agent)).recogniser
+                part.transcript = await asyncio.to_thread(
+                    recogniser.transcribe, audio, vocabulary=self._agent.vocabulary
+                )
         return part.text or part.transcript or ""
 
-    async def _truncate(self, item: Item, milliseconds: int) -> None:
-        await self._cancel(item.id)
-        content = item.fields.get("content")
-        if not content or content[0]["type"] != "output_audio" or "transcript" not in content[0]:
+    def _truncate(self, item: Item, milliseconds: int) -> None:
+        if isinstance(item.view, ReplyView):
+            self._cancel(item.view)
+        part: dict[str, str] = next(iter(item.view.fields.get("content", ())), {})
+        if part.get("type") != "output_audio" or "transcript" not in part:
             raise Refusal(
                 400, "unsupported_content_type", "Only the agent's spoken messages can be truncated."
             )
-        self._conversation.shorten(item.id, item.cut_at(milliseconds))
+        if isinstance(item.view, ReplyView):
+            item.view.truncate(milliseconds)
+        else:  # The client added it, so none of it was played here.
+            part["transcript"] = ""
+            self._core.history.cut(item, 0)
         self._outbox.send(
             "conversation.item.truncated", item_id=item.id, content_index=0, audio_end_ms=milliseconds
         )
 
-    async def _delete(self, item: Item) -> None:
-        await self._cancel(item.id)
-        match item.fields["type"]:
-            case "function_call":
-                self._conversation.remove_call(item.fields["call_id"])
-            case "function_call_output":
-                self._conversation.remove_result(item.fields["call_id"])
-            case _:
-                self._conversation.shorten(item.id, 0)
-        self._items.delete(item)
+    def _delete(self, item: Item) -> None:
+        if isinstance(item.view, ReplyView):
+            self._cancel(item.view)
+            item.view.response.cut(0, announce_again=False)
+        elif "output" in item.view.fields and (call := self._items.call(item.view.fields["call_id"])):
+            self._core.history.rewrite(call, _NO_RESULT)
+        self._core.remove(item)
 
 
-def _call_of(item: frames.CallItem) -> ToolCall:
+def _call_of(item: client.CallItem) -> ToolCall:
     call = {"id": item.call_id, "function": {"name": item.name, "arguments": item.arguments}}
     return message_from_wire({"role": "assistant", "tool_calls": [call]}, "item").tool_calls[0]

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from boltvoice.agent.definition import Agent
-from boltvoice.agent.steering import Steering
 from boltvoice.agent.tools import Tool
+from boltvoice.agent.window import Options
 from boltvoice.chat.wire import tools_from_wire
 from boltvoice.errors import InputError
 from boltvoice.server.realtime.formats import Format
-from boltvoice.voice.remote import TurnRules
+from boltvoice.voice.session import TurnPolicy
 
 EXTRAS = "boltvoice.events"
 """In a session's `include`, it asks for the events that OpenAI's protocol does not have."""
@@ -65,13 +65,13 @@ class Settings(BaseModel):
         return Settings.model_validate(_merged(self.model_dump(), changes))
 
     @property
-    def turn_rules(self) -> TurnRules:
+    def policy(self) -> TurnPolicy:
         detection = self.audio.input.turn_detection
         if detection is None:
-            return TurnRules(detected=False)
-        return TurnRules(responds=detection.create_response, interrupts=detection.interrupt_response)
+            return TurnPolicy(vad=False, barge_in=False, responds=False)
+        return TurnPolicy(responds=detection.create_response, barge_in=detection.interrupt_response)
 
-    def steering(self, agent: Agent, max_tokens: int) -> Steering:
+    def options(self, agent: Agent, max_tokens: int) -> Options:
         """The client's instructions replace the agent's, and its tools join the agent's."""
         functions = [{"function": tool.model_dump()} for tool in self.tools]
         tools = {tool.name: tool for tool in agent.tools} | {
@@ -85,24 +85,24 @@ class Settings(BaseModel):
             agent = replace(agent, instructions=self.instructions, reset_after=None)
         if self.max_output_tokens != "inf":
             max_tokens = min(max_tokens, self.max_output_tokens)
-        steering = Steering(agent, max_tokens, spoken="audio" in self.output_modalities)
+        options = Options(agent, max_tokens, spoken="audio" in self.output_modalities, yields_calls=True)
         if isinstance(self.tool_choice, str):
-            return replace(steering, calls=self.tool_choice if tools else "auto")
+            return replace(options, calls=self.tool_choice if tools else "auto")
         if (name := self.tool_choice.name) not in tools:
             raise InputError(f"tool_choice names {name!r:.60}, which is no tool here. Add it to tools.")
-        return replace(steering, calls="required", only_tool=name)
+        return replace(options, calls="required", only_tool=name)
 
-    def steering_once(self, response: dict[str, Any], agent: Agent, max_tokens: int) -> Steering:
-        """For the `response` of a `response.create`."""
+    def options_once(self, response: dict[str, Any], agent: Agent, max_tokens: int) -> Options:
+        """Return the options for the `response` of a `response.create`."""
         if response.get("conversation") == "none" or response.get("input") is not None:
             raise InputError(
                 "A response outside the conversation is not supported. Use /v1/chat/completions for it."
             )
         once = self.updated({key: value for key, value in response.items() if value is not None})
         usual = once.model_copy(update={"instructions": self.instructions})
-        direction = once.instructions.removeprefix(self.instructions).strip()
-        steering = usual.steering(agent, max_tokens)
-        return replace(steering, direction=direction, metadata=response.get("metadata"))
+        extra = once.instructions.removeprefix(self.instructions).strip()
+        options = usual.options(agent, max_tokens)
+        return replace(options, instructions=extra, metadata=response.get("metadata"))
 
 
 def _merged(old: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

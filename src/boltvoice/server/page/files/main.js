@@ -7,7 +7,7 @@ import { decode, encode, loudness } from "./pcm.js";
 import { Speaker } from "./speaker.js";
 import { Transcript } from "./transcript.js";
 
-const WORDING = {
+const STATUS_TEXT = {
   connecting: ["Connecting…", ""],
   loading: ["Getting ready…", "The model is still loading."],
   reconnecting: ["Reconnecting…", "The server cannot be reached. The conversation is kept."],
@@ -90,7 +90,7 @@ function render() {
   $("send").disabled = Boolean(now.offline);
   if (document.body.dataset.state !== state) {
     document.body.dataset.state = state;
-    [$("status").textContent, $("hint").textContent] = WORDING[state];
+    [$("status").textContent, $("hint").textContent] = STATUS_TEXT[state];
   }
 }
 
@@ -114,8 +114,9 @@ function declineCalls(calls) {
 
 /** The agent is to remember only what was heard. */
 function silence() {
-  const cut = speaker.stop();
-  if (cut) link.send("conversation.item.truncate", { item_id: cut.id, content_index: 0, audio_end_ms: cut.heardMs });
+  for (const [item_id, audio_end_ms] of speaker.stop()) {
+    link.send("conversation.item.truncate", { item_id, content_index: 0, audio_end_ms });
+  }
 }
 
 function interrupt() {

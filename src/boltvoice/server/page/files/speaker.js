@@ -42,7 +42,8 @@ export class Speaker {
     const now = this.#context.currentTime;
     const after = this.#queued.at(-1)?.end ?? 0;
     const start = after > now ? after : Math.ceil((now + CUSHION) * RATE) / RATE;
-    const block = { id, source, start, end: start + buffer.duration, level: loudness(samples) };
+    const offset = this.#message.received;
+    const block = { id, source, start, offset, end: start + buffer.duration, level: loudness(samples) };
     source.onended = () => {
       this.#queued = this.#queued.filter((other) => other !== block);
       this.#onChange();
@@ -53,17 +54,15 @@ export class Speaker {
     this.#message.received += buffer.duration;
   }
 
-  /** Falls silent. Returns the id of the message that this cut short and the milliseconds heard, or null. */
+  /** Falls silent. Returns the id of each message that this cut short, with the milliseconds heard of it. */
   stop() {
-    const message = this.#message;
-    const blocks = this.#queued.splice(0);
     const now = this.#context.currentTime;
-    let unheard = 0;
-    for (const { id, source, start, end } of blocks) {
+    const heard = new Map();
+    for (const { id, source, start, offset } of this.#queued.splice(0)) {
       source.stop();
-      if (id === message.id) unheard += Math.max(0, end - Math.max(start, now));
+      if (start <= now || !heard.has(id)) heard.set(id, Math.round((offset + Math.max(0, now - start)) * 1000));
     }
-    message.stopped = true;
-    return blocks.length ? { id: message.id, heardMs: Math.max(0, Math.round((message.received - unheard) * 1000)) } : null;
+    this.#message.stopped = true;
+    return heard;
   }
 }

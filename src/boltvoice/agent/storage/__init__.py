@@ -1,0 +1,1 @@
+"""Named conversations on disk, in SQLite."""

@@ -1,0 +1,1 @@
+"""What every route needs of HTTP: listening, access checks, bodies, errors and streams."""

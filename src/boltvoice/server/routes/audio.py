@@ -1,0 +1,111 @@
+"""`/v1/audio/transcriptions` and `/v1/audio/speech`"""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, Request, UploadFile
+from pydantic import BaseModel, Field
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+
+from boltvoice.agent.definition import Agent
+from boltvoice.errors import InputError
+from boltvoice.server.http.bodies import JsonRoute
+from boltvoice.server.http.streams import Stream, ahead_of_reader
+from boltvoice.server.routes.audio_encoding import MEDIA_TYPES, RATE, Format, at_speed, encode
+from boltvoice.server.service import Served, Service
+from boltvoice.speech.audio_files import read_audio
+from boltvoice.speech.synthesis import Voice
+from boltvoice.speech.text.chunker import chunks
+from boltvoice.speech.text.lexicons import primary_language
+
+router = APIRouter(prefix="/v1/audio", tags=["audio"])
+
+_OPENAI_VOICES = frozenset(
+    {"alloy", "ash", "ballad", "cedar", "coral", "echo", "fable", "marin", "nova", "onyx", "sage"}
+    | {"shimmer", "verse"}
+)
+
+
+class TranscriptionRequest(BaseModel):
+    file: UploadFile
+    model: str = Field("", description="An agent's name picks its language and vocabulary.")
+    language: str = Field("", description="That of any agent that is served.")
+    prompt: str = Field("", max_length=4096, description="Names to expect, with commas between them.")
+    response_format: Literal["json", "text", "verbose_json"] = "json"
+    stream: Literal["false", "False"] = "false"
+
+
+class SpeechRequest(BaseModel):
+    input: str = Field(max_length=4096)
+    voice: str | None = Field(None, description="An agent's name. OpenAI's names give the default voice.")
+    model: str = Field("", description="An agent's name here makes its voice the default.")
+    response_format: Format = "mp3"
+    speed: float = Field(1, ge=0.25, le=4)
+    stream_format: Literal["audio"] = "audio"
+
+
+@router.post("/transcriptions")
+async def create_transcription(form: Annotated[TranscriptionRequest, Form()], service: Served) -> Response:
+    """The words in a recording, or none if it holds only silence or noise."""
+    agent = _listener(service, form)
+    names = [*form.prompt.split(","), *agent.vocabulary]
+    with service.queue.place():
+        audio = await asyncio.to_thread(read_audio, await form.file.read())
+        recogniser = await service.speech.recogniser(agent.language)
+        text = await asyncio.to_thread(recogniser.transcribe, audio, vocabulary=names)
+    if form.response_format == "text":
+        return PlainTextResponse(text)
+    if form.response_format == "json":
+        return JSONResponse({"text": text})
+    return JSONResponse({"text": text, "language": agent.language, "duration": audio.seconds})
+
+
+async def create_speech(body: SpeechRequest, request: Request, service: Served) -> Response:
+    """Text in an agent's voice, 24 kHz mono. `pcm` (16-bit) is streamed clause by clause."""
+    media_type = MEDIA_TYPES[body.response_format]
+    clauses = _spoken(service, body)
+    if body.response_format == "pcm":
+        return Stream(ahead_of_reader(clauses), media_type, service.callers)
+    async with service.callers.attend(request.receive):
+        pcm = b"".join([clause async for clause in clauses])
+    return Response(await asyncio.to_thread(encode, pcm, body.response_format), media_type=media_type)
+
+
+router.add_api_route(
+    "/speech",
+    create_speech,
+    methods=["POST"],
+    route_class_override=JsonRoute,
+    response_class=Response,
+    responses={200: {"content": {media_type: {} for media_type in MEDIA_TYPES.values()}}},
+)
+
+
+def _listener(service: Service, form: TranscriptionRequest) -> Agent:
+    """Only the agents' languages are offered, because each takes a recogniser's memory."""
+    agents = [service.agents.get(form.model, service.default_agent), *service.agents.values()]
+    for agent in agents:
+        if not form.language or primary_language(form.language) == primary_language(agent.language):
+            return agent
+    raise InputError(f"No agent here speaks {form.language!r:.20}. Serve one that does, or give --language.")
+
+
+async def _spoken(service: Service, body: SpeechRequest) -> AsyncGenerator[bytes, None]:
+    if body.voice is None or (body.voice in _OPENAI_VOICES and body.voice not in service.agents):
+        agent = service.agents.get(body.model, service.default_agent)
+    else:
+        agent = service.agent(body.voice)
+    with service.queue.place():
+        voice = await service.speech.voice(agent.language, agent.voice)
+        silent = True
+        for chunk in await asyncio.to_thread(chunks, body.input, agent.language):
+            if pcm := await asyncio.to_thread(_say, voice, chunk.text, body.speed):
+                silent = False
+                yield pcm
+    if silent:
+        raise InputError("input has nothing that can be said. Send some words.")
+
+
+def _say(voice: Voice, text: str, speed: float) -> bytes:
+    return at_speed(voice.synthesise(text).resampled(RATE).to_pcm16(), speed)

@@ -1,0 +1,76 @@
+"""`/v1/models` and `/v1/chat/completions`"""
+
+import contextlib
+from collections.abc import AsyncGenerator
+from typing import Any
+
+from fastapi import APIRouter, Request
+from starlette.responses import JSONResponse, Response
+
+from boltvoice.chat.output import Output
+from boltvoice.server.completions.reply import chunks, completion
+from boltvoice.server.completions.request import ChatRequest
+from boltvoice.server.http.bodies import JsonRoute
+from boltvoice.server.http.refusals import Refusal
+from boltvoice.server.http.streams import EVENT_STREAM, Stream, ahead_of_reader
+from boltvoice.server.service import RECIPE_NAME, Served, Service
+
+router = APIRouter(prefix="/v1", tags=["chat"], route_class=JsonRoute)
+
+
+@router.get("/models")
+async def list_models(service: Served) -> dict[str, Any]:
+    """The bare model under both its names, and then the agents."""
+    return {"object": "list", "data": [_card(service, name) for name in _names(service)]}
+
+
+@router.get("/models/{name:path}")
+async def get_model(name: str, service: Served) -> dict[str, Any]:
+    return _card(service, _known(service, name))
+
+
+@router.post("/chat/completions", responses={200: {"content": {EVENT_STREAM: {}}}})
+async def create_chat_completion(body: ChatRequest, request: Request, service: Served) -> Response:
+    """As OpenAI's. Under an agent's name the agent answers, with its own instructions and tools."""
+    outputs = _answer(service, _known(service, body.model or RECIPE_NAME), body)
+    if body.stream:
+        with_usage = bool(body.stream_options and body.stream_options.include_usage)
+        events = chunks(service.model.name, outputs, with_usage=with_usage)
+        return Stream(ahead_of_reader(events), EVENT_STREAM, service.callers)
+    async with service.callers.attend(request.receive):
+        return JSONResponse(completion(service.model.name, [output async for output in outputs]))
+
+
+async def _answer(service: Service, name: str, body: ChatRequest) -> AsyncGenerator[Output, None]:
+    if name in service.agents:
+        outputs = service.agent_answers.answer(service.model, service.agents[name], body)
+    else:
+        outputs = service.bare_answers.answer(service.model.engine, body)
+    with service.queue.place():
+        async with contextlib.aclosing(outputs):
+            async for output in outputs:
+                yield output
+
+
+def _names(service: Service) -> list[str]:
+    return list(dict.fromkeys([RECIPE_NAME, service.model.name, *service.agents]))
+
+
+def _known(service: Service, name: str) -> str:
+    if name not in (names := _names(service)):
+        raise Refusal(
+            404, "model_not_found", f"There is no model {name!r:.60}. Use one of {', '.join(names)}."
+        )
+    return name
+
+
+def _card(service: Service, name: str) -> dict[str, object]:
+    return {
+        "id": name,
+        "object": "model",
+        "created": 0,
+        "owned_by": "boltvoice",
+        "kind": "agent" if name in service.agents else "model",
+        "root": service.model.name,
+        "max_model_len": service.model.engine.context,
+    }

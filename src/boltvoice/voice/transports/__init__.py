@@ -1,0 +1,1 @@
+"""The ways in which sound reaches a voice session and leaves it."""

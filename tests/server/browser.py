@@ -1,0 +1,86 @@
+"""Headless Chromium, with a WAV file as its microphone."""
+
+import contextlib
+import shutil
+import wave
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+from tests.server.realtime.caller import RATE, silence
+
+CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--disable-sync",
+]
+
+# Notes what the page asks of the browser, and lets a test cut its socket.
+SPY = """
+window.spy = { sockets: [], events: [], played: 0 };
+window.WebSocket = class extends WebSocket {
+  constructor(...given) {
+    super(...given);
+    spy.sockets.push(this);
+    this.addEventListener("message", ({ data }) => spy.events.push(JSON.parse(data)));
+  }
+};
+const start = AudioBufferSourceNode.prototype.start;
+AudioBufferSourceNode.prototype.start = function (when) {
+  this.addEventListener("ended", () => (spy.played += this.buffer.duration));
+  start.call(this, when);
+};
+const ask = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+navigator.mediaDevices.getUserMedia = async (wishes) => (spy.stream = await ask(wishes));
+"""
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+async def browser(tmp_path_factory, speech_models):
+    if CHROMIUM is None:
+        yield None
+        return
+    question = (await speech_models.voice("en", None)).synthesise("Do you have an iPhone 17 screen?")
+    path = tmp_path_factory.mktemp("page") / "question.wav"
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1, 2, RATE, 0, "NONE", ""))
+        for clip in (silence(0.5), question, silence(1)):
+            file.writeframes(clip.resampled(RATE).to_pcm16())
+    microphone = ["--use-fake-device-for-media-stream", f"--use-file-for-fake-audio-capture={path}%noloop"]
+    async with async_playwright() as playwright:
+        yield await playwright.chromium.launch(executable_path=CHROMIUM, args=[*OFFLINE, *microphone])
+
+
+@pytest.fixture
+async def visit(browser, serve):
+    """`await visit(server)` opens its page. No script may fail, or ask for anything from elsewhere."""
+    faults = []
+    async with contextlib.AsyncExitStack() as stack:
+
+        async def open_page(server, *, ready=True, **options):
+            if browser is None:
+                pytest.skip("no Chromium on PATH")
+            context = await stack.enter_async_context(await browser.new_context(**options))
+            page = await context.new_page()
+            page.on("pageerror", faults.append)
+            page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
+            page.on(
+                "request", lambda request: request.url.startswith(server.url) or faults.append(request.url)
+            )
+            await page.add_init_script(SPY)
+            await page.goto(server.url)
+            if ready:
+                await expect(page.locator("#status")).to_have_text("Press to talk")
+            return page
+
+        yield open_page
+    assert faults == []
+
+
+async def write(page, text):
+    await page.get_by_label("Message", exact=True).fill(text)
+    await page.keyboard.press("Enter")

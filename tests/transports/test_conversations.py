@@ -1,0 +1,113 @@
+"""One table of scripted conversations, held over every transport.
+
+The spoken ones go through Piper, the VAD and Whisper, so the model's part is chosen by keyword.
+"""
+
+import asyncio
+import contextlib
+from types import SimpleNamespace
+
+import pytest
+
+from boltvoice import Agent, tool
+from tests.scripted import call
+from tests.server.browser import browser, visit  # noqa: F401
+from tests.server.conftest import serve, speech_models  # noqa: F401
+from tests.server.realtime.conftest import connect  # noqa: F401
+from tests.transports.callers import CALLERS
+
+STORY = "Once upon a time there was a small shop, and it stood at the end of a very long road."
+QUESTION = "Would you really like me to unlock the garden door for you now?"
+# The model's output for the first keyword that is in the last message.
+MODEL = {
+    '"booked"': "You are booked.",
+    '"unlocked"': "It is open.",
+    "not approved": "It stays shut.",
+    '"pending"': "On it.",
+    '"count"': "We have two.",
+    "batter": "One moment." + call("stock", part="battery"),
+    "appointment": call("book"),
+    "unlock": call("unlock", door="garden"),
+    "story": STORY,
+    "": "Fine.",
+}
+SAY, BARGE_IN, CALENDAR_ANSWERS = "say", "barge_in", "calendar_answers"
+
+# What happens, the reply that it gets (None if the next step cuts it), and the tools that have run by then.
+CONVERSATIONS = {
+    "tool call": [(SAY, "Do you have a battery?", "One moment. We have two.", ["stock"])],
+    "barge-in": [
+        (SAY, "Tell me a story.", None, []),
+        (BARGE_IN, "Excuse me, what time is it?", "Fine.", []),
+    ],
+    "background tool": [
+        (SAY, "I need an appointment.", "On it.", ["book"]),
+        (SAY, "What time is it?", "Fine.", ["book"]),
+        (CALENDAR_ANSWERS, "", "You are booked.", ["book"]),
+    ],
+    "approval": [
+        (SAY, "Please unlock the door.", QUESTION, []),
+        (SAY, "Yes, no problem.", "It is open.", ["unlock"]),
+    ],
+    "refusal": [
+        (SAY, "Please unlock the door.", QUESTION, []),
+        (SAY, "No, thank you.", "It stays shut.", []),
+    ],
+    "question that was cut": [
+        (SAY, "Please unlock the door.", None, []),
+        (BARGE_IN, "Yes, please go ahead.", f"Fine. {QUESTION}", []),
+        (SAY, "Yes, please go ahead.", "It is open.", ["unlock"]),
+    ],
+}
+
+
+def play_the_model(request):
+    last = request.prompt.messages[-1].content.lower()
+    return next(output for keyword, output in MODEL.items() if keyword in last)
+
+
+def shop(ran, calendar_answers):
+    @tool
+    def stock(part: str):
+        ran.append("stock")
+        return {"count": 2}
+
+    @tool(background=True)
+    async def book():
+        ran.append("book")
+        await calendar_answers.wait()
+        return "booked"
+
+    @tool(confirm=True, question=QUESTION.replace("garden", "{door}"))
+    def unlock(door: str):
+        ran.append("unlock")
+        return "unlocked"
+
+    return Agent("Mind the shop.", tools=[stock, book, unlock], promote_after=60)
+
+
+@pytest.fixture
+async def place(scripted_model, speech, serve, connect, visit):  # noqa: F811
+    async with contextlib.AsyncExitStack() as stack:
+        yield SimpleNamespace(
+            model=scripted_model, speech=speech, serve=serve, connect=connect, visit=visit, stack=stack
+        )
+
+
+@pytest.mark.parametrize("transport", CALLERS)
+@pytest.mark.parametrize("name", CONVERSATIONS)
+async def test_conversation(name, transport, place, scripted):
+    ran, calendar_answers = [], asyncio.Event()
+    scripted.otherwise, place.agent = play_the_model, shop(ran, calendar_answers)
+    caller = transport()
+    await caller.open(place)
+    for action, text, reply, tools in CONVERSATIONS[name]:
+        if action == CALENDAR_ANSWERS:
+            calendar_answers.set()
+        else:
+            await getattr(caller, action)(text)
+        if reply:
+            assert (await caller.reply(), ran) == (reply, tools)
+        if action == BARGE_IN:
+            kept = [m.content for m in scripted.requests[-1].prompt.messages if m.role == "assistant"][-1]
+            assert kept and any(whole.startswith(kept) and whole != kept for whole in (STORY, QUESTION))
