@@ -79,7 +79,8 @@ template <int SIZE, class Body> INLINE void in_tiles(int64_t count, Body body, i
     if constexpr (SIZE > 1) in_tiles<SIZE / 2>(count, body, first);
 }
 
-// Starts fetching bytes into the second-level cache. They need not exist.
+// Starts fetching bytes, which need not exist, into the second-level cache. Fetching into the first is half as
+// fast, since it has room for fewer outstanding misses.
 INLINE void prefetch(uintptr_t address, size_t bytes) {
     for (size_t at = 0; at < bytes; at += 64) __builtin_prefetch(reinterpret_cast<const void *>(address + at), 0, 2);
 }
