@@ -1,9 +1,11 @@
 """The rival: the wheel's own llama.cpp, compiled for this very CPU. It needs CMake and a C++ compiler."""
 
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
+import zlib
 from pathlib import Path
 
 from boltvoice.kernels.selection import TESTED_WHEEL
@@ -15,7 +17,9 @@ LEFT_OUT = ("TESTS", "EXAMPLES", "TOOLS", "COMMON", "APP")
 
 def native_library():
     """The path of libllama.so. It is built once, in a few minutes."""
-    folder = cache_dir() / f"llama-cpp-{TESTED_WHEEL}"
+    # A home may outlive its machine, and a build for another CPU would be unfair or not run.
+    features = re.search(rb"^(flags|Features).*", Path("/proc/cpuinfo").read_bytes(), re.MULTILINE)[0]
+    folder = cache_dir() / f"llama-cpp-{TESTED_WHEEL}-{zlib.crc32(features):08x}"
     library = folder / "bin" / "libllama.so"
     if not library.exists():
         shutil.rmtree(folder, ignore_errors=True)

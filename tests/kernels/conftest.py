@@ -18,6 +18,7 @@ HERE = VARIANTS.get(platform.machine(), {})
 RUNNER = [
     *FLAGS,
     "-DVARIANT=variant",
+    "-pthread",
     f"-I{SOURCES}",
     Path(__file__).with_name("runner.cpp"),
     *(SOURCES / f"{name}.cpp" for name in ("variant", "rewriting", "pruning")),

@@ -6,6 +6,7 @@
 
 #include "kernels.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -40,12 +41,22 @@ static size_t slot_of(Tensor *tensor) {
     return slot;
 }
 
+static Tensor *running;
+
+static void *run_share(void *thread) {
+    Custom custom;
+    memcpy(&custom, running->parameters, sizeof custom);
+    custom.run(running, (intptr_t)thread, threads, custom.argument);
+    return nullptr;
+}
+
 static int run_custom_nodes(Backend *, Graph *graph) {
     for (int n = 0; n < graph->node_count; n++) {
-        if (graph->nodes[n]->op != CUSTOM) continue;
-        Custom custom;
-        memcpy(&custom, graph->nodes[n]->parameters, sizeof custom);
-        for (int thread = 0; thread < threads; thread++) custom.run(graph->nodes[n], thread, threads, custom.argument);
+        if ((running = graph->nodes[n])->op != CUSTOM) continue;
+        pthread_t pool[MOST];
+        for (intptr_t thread = 0; thread < threads; thread++)
+            if (pthread_create(&pool[thread], nullptr, run_share, (void *)thread)) abort();
+        for (int thread = 0; thread < threads; thread++) pthread_join(pool[thread], nullptr);
     }
     return 0;
 }

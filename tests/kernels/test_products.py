@@ -8,6 +8,8 @@ from tests.kernels.graphs import Graph, compute_with_ggml
 
 # Where each format's half floats are. They must be finite, and every other byte may be anything.
 SCALES = {
+    Type.Q2_K: (80, 82),
+    Type.Q3_K: (108,),
     Type.Q4_K: (0, 2),
     Type.Q5_K: (0, 2),
     Type.Q6_K: (208,),

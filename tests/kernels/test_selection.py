@@ -10,7 +10,7 @@ import pytest
 from boltvoice.engine.backend import wheel_backend
 from boltvoice.errors import InputError
 from boltvoice.kernels import selection
-from boltvoice.kernels.build import LIBRARY, VARIANTS, build_library
+from boltvoice.kernels.build import LIBRARY, SOURCES, VARIANTS, build_library
 from boltvoice.kernels.selection import TESTED_WHEEL, select, supported_variants
 from tests.data import ROOT
 
@@ -27,6 +27,11 @@ def test_pinned_wheel_has_the_abi_that_the_kernels_know():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     assert f"xllamacpp=={TESTED_WHEEL}" in project["dependencies"]
     assert wheel_backend().kernels_know_abi
+
+
+def test_library_was_built_from_this_source():
+    newest = max(path.stat().st_mtime for path in SOURCES.iterdir())
+    assert LIBRARY.stat().st_mtime >= newest, "Run: python -m boltvoice.kernels.build"
 
 
 def test_library_that_is_not_ggml_is_refused():
@@ -55,7 +60,7 @@ def test_bad_setting_is_a_clear_error(setting, value, says):
     [
         ("LIBRARY", ROOT / "README.md", False, "no kernels that load"),
         ("TESTED_WHEEL", "2020.1", True, "xllamacpp 2020.1"),
-        ("TESTED_WHEEL", TESTED_WHEEL, False, "as published"),
+        ("TESTED_WHEEL", TESTED_WHEEL, False, "not the published build"),
         ("can_build", lambda: False, False, "only for Linux"),
     ],
 )

@@ -74,7 +74,7 @@ def check_kernels(program: Path | None, *, on_gpu: bool) -> Check:
     except BoltvoiceError as error:
         return Check("kernels", "failed", str(error))
     if on_gpu:
-        return Check("kernels", "ok", "Not in use: the model runs on the GPU.")
+        return Check("kernels", "ok", "Not in use, unless none of the model fits on the GPU.")
     if selection.variant:
         return Check("kernels", "ok", f"Using {selection.variant}, {selection.reason}.")
     detail = f"Not in use, because {selection.reason}. llama.cpp's own are slower."

@@ -62,7 +62,7 @@ def program_lacks(program: Path) -> list[str]:
 def cpu_kernels(program: Path | None) -> Selection:
     """The kernels with which a model runs if it is on the CPU. Raises `InputError` for a bad setting."""
     if program:
-        return Selection(None, "a llama-server of your own runs the model")
+        return select(knows_abi=False, overruled="a llama-server of your own runs the model")
     return select(knows_abi=wheel_backend().kernels_know_abi)
 
 

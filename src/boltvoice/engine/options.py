@@ -77,7 +77,7 @@ def _weights(options: ServerOptions) -> Iterator[Switch]:
     yield Switch("load_mode", load_mode, variable=("LLAMA_ARG_LOAD_MODE", mode))
     lazy_mode = Member("llama_lazy_mode", "LLAMA_LAZY_MODE_ON")
     yield Switch("lazy_mode", lazy_mode, variable=("LLAMA_ARG_LAZY_MODE", "on"))
-    yield _flag("no_extra_bufts", "--no-repack", options.loading == "mapped")
+    yield _flag("no_extra_bufts", "--no-repack", options.loading == "mapped" or bool(options.kernels))
     yield _valued("n_gpu_layers", "--n-gpu-layers", options.gpu_layers)
     # Otherwise a batch borrows the GPU even when no layer is there.
     yield _flag("no_op_offload", "--no-op-offload", options.gpu_layers == 0)

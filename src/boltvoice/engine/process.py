@@ -25,6 +25,7 @@ from boltvoice.engine import child
 from boltvoice.engine.options import ServerOptions, switches
 from boltvoice.errors import EngineError, InputError
 from boltvoice.kernels.build import LIBRARY
+from boltvoice.kernels.selection import TESTED_WHEEL
 from boltvoice.models.memory.machine import nvidia_gpu
 
 logger = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ OWN_BUILD = "Build llama-server for this machine and name it with --llama-server
 WHEEL_ADVICE = "Install Microsoft's Visual C++ runtime. " * (sys.platform == "win32") + OWN_BUILD
 GPU_ADVICE = (
     "This machine has an NVIDIA GPU that the installed llama.cpp cannot use. To use it: pip install "
-    "xllamacpp --force-reinstall --no-deps "
+    f"xllamacpp=={TESTED_WHEEL} --force-reinstall --no-deps "
     "--index-url https://xorbitsai.github.io/xllamacpp/whl/cu128"
 )
 

@@ -21,18 +21,18 @@ class Selection:
     reason: str
 
 
-def select(*, knows_abi: bool) -> Selection:
+def select(*, knows_abi: bool, overruled: str | None = None) -> Selection:
     """Return the fastest variant that can run, or the one that `BOLTVOICE_KERNELS` names.
 
-    `knows_abi` is the library's own verdict on the installed wheel. Raises `InputError` when the setting is
-    not a variant's name, or names one that cannot run here.
+    `knows_abi` is the library's own verdict on the installed wheel, and `overruled` a reason to use none.
+    Raises `InputError` when the setting is not a variant's name, or names one that cannot run here.
     """
     wish = os.environ.get(VARIABLE, "").strip().lower() or "auto"
     names = [name for variants in VARIANTS.values() for name in variants]
     if wish not in ("auto", "off", *names):
         raise InputError(f"{VARIABLE} is {wish!r}. Set it to auto, off, or one of {', '.join(names)}.")
-    if wish == "off":
-        return Selection(None, f"{VARIABLE} is off")
+    if overruled or wish == "off":
+        return Selection(None, overruled or f"{VARIABLE} is off")
     if obstacle := _obstacle(knows_abi):
         if wish != "auto":
             raise InputError(f"{VARIABLE} is {wish}, but {obstacle}. Set it to auto.")
@@ -63,6 +63,6 @@ def _obstacle(knows_abi: bool) -> str | None:
     except OSError:
         return "this installation has no kernels that load (reinstall with `pip install -v` to see why)"
     installed = importlib.metadata.version("xllamacpp")
-    if installed.partition("+")[0] != TESTED_WHEEL or not knows_abi:
-        return f"the kernels are made for xllamacpp {TESTED_WHEEL} as published, and this is {installed}"
-    return None
+    if installed.partition("+")[0] != TESTED_WHEEL:
+        return f"the kernels are made for xllamacpp {TESTED_WHEEL}, and this is {installed}"
+    return None if knows_abi else "the installed xllamacpp does not run, or is not the published build"

@@ -73,6 +73,7 @@ def test_kernels_use_the_file_in_place_and_only_on_the_cpu():
     assert (setup.kernels, setup.loading, setup.flash_attention) == ("avx2", "mapped", True)
     assert make_plan(BOLT, replace(LINUX, kernels="avx2", free=4 * GIB), VOICE).fits
     assert make_plan(BOLT, replace(card(4), kernels="avx2"), VOICE).setup.kernels is None
+    assert make_plan(replace(BOLT, experts=8), replace(LINUX, kernels="avx2"), VOICE).setup.kernels is None
 
 
 def test_whole_voice_agent_fits_in_4_gib():

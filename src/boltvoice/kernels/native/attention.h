@@ -90,22 +90,43 @@ INLINE void attend(Queries &queries, int64_t first, const Span &span, float scal
     }
 }
 
+// A unit of work: some of one KV head's queries or, where those are few, all the queries of neighbouring heads,
+// whose keys lie side by side.
+struct Unit {
+    int64_t stream, first_head, heads, first_query, count; // `count` queries for each head.
+};
+
+struct Division {
+    int64_t kv_heads, per_head, queries_a_unit, heads_a_unit;
+
+    Division(int64_t kv_heads, int64_t per_head, int threads) : kv_heads(kv_heads), per_head(per_head) {
+        int64_t most = smaller<int64_t>(divide_up(per_head * kv_heads, threads), MOST_QUERIES);
+        queries_a_unit = smaller(per_head, most), heads_a_unit = most / queries_a_unit;
+    }
+
+    int64_t units_a_head() const { return divide_up(per_head, queries_a_unit); }
+    int64_t units_a_stream() const { return units_a_head() * divide_up(kv_heads, heads_a_unit); }
+
+    Unit operator[](int64_t index) const {
+        int64_t head = index % units_a_stream() / units_a_head() * heads_a_unit;
+        int64_t query = index % units_a_head() * queries_a_unit;
+        return {index / units_a_stream(), head, smaller(heads_a_unit, kv_heads - head), query,
+                smaller(queries_a_unit, per_head - query)};
+    }
+};
+
 template <class Type> void attention(Job &job, int, int threads) {
     const ggml::Tensor &out = *job.node, &q = *out.sources[0], &k = *out.sources[1], &v = *out.sources[2];
     const ggml::Tensor &mask = *out.sources[3];
-    int64_t kv_heads = k.shape[2], sharing = q.shape[2] / kv_heads, per_head = q.shape[1] * sharing;
-    // A unit is a run of one KV head's queries or, where those are few, all the queries of neighbouring heads,
-    // whose keys lie side by side.
-    int64_t most = smaller<int64_t>(divide_up(per_head * kv_heads, threads), MOST_QUERIES);
-    int64_t run = smaller(per_head, most), runs = divide_up(per_head, run);
-    int64_t band = most / run, bands = divide_up(kv_heads, band);
+    int64_t sharing = q.shape[2] / k.shape[2]; // The query heads of one KV head.
+    Division division(k.shape[2], q.shape[1] * sharing, threads);
 
-    share_on_demand<false>(job, runs * bands * q.shape[3], threads, [&](int64_t unit, int64_t) INLINED {
-        int64_t start = unit % runs * run, count = smaller(run, per_head - start), stream = unit / runs / bands;
-        int64_t first_head = unit / runs % bands * band, heads = smaller(band, kv_heads - first_head);
+    share_on_demand<false>(job, division.units_a_stream() * q.shape[3], threads, [&](int64_t index, int64_t) INLINED {
+        const Unit unit = division[index];
+        int64_t stream = unit.stream, first_head = unit.first_head, heads = unit.heads, count = unit.count;
         Queries queries;
         for (int64_t i = 0; i < heads * count; i++) {
-            int64_t query = start + i % count, token = query / sharing;
+            int64_t query = unit.first_query + i % count, token = query / sharing;
             int64_t head = (first_head + i / count) * sharing + query % sharing;
             queries.vectors[i] = q.row<float>(token, head, stream);
             queries.masks[i] = mask.row(token, 0, stream % mask.shape[3]);
@@ -120,11 +141,11 @@ template <class Type> void attention(Job &job, int, int threads) {
                              k.strides[1], v.strides[1], k.shape[0], v.shape[0], cell};
                 uintptr_t next_keys = reinterpret_cast<uintptr_t>(k.row(cell, first_head, stream)) +
                                       (h + 1 < heads ? (h + 1) * k.strides[2] : SPAN * k.strides[1]);
-                in_tiles<TILE>((h + 1) * count, [&](int64_t first, auto tile) INLINED {
+                in_tiles<TILE>(h * count, (h + 1) * count, [&](int64_t first, auto tile) INLINED {
                     if (is_hidden(queries.masks + first, tile, cell)) return;
                     attend<Type, tile>(queries, first, span, out.float_parameter(0), next_keys);
                     next_keys = 0;
-                }, h * count);
+                });
             }
         }
         for (int64_t i = 0; i < heads * count; i++) {

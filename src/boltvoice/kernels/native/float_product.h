@@ -49,7 +49,7 @@ template <class Type> void float_product(Job &job, int, int threads) {
     int64_t rows = out.shape[0], tokens = out.shape[1], panels = divide_up(rows, PANEL);
     share_on_demand<false>(job, divide_up(tokens, PASS) * panels, threads, [&](int64_t unit, int64_t) INLINED {
         int64_t first_row = unit % panels * PANEL, first = unit / panels * PASS;
-        in_tiles<TILE>(smaller(first + PASS, tokens), [&](int64_t token, auto tile) INLINED {
+        in_tiles<TILE>(first, smaller(first + PASS, tokens), [&](int64_t token, auto tile) INLINED {
             const float *vectors[TILE];
             FourFloats products[TILE];
             for (int t = 0; t < tile; t++) vectors[t] = input.row<float>(token + t);
@@ -57,7 +57,7 @@ template <class Type> void float_product(Job &job, int, int threads) {
                 dot_rows<Type, tile>(weights.row(row), weights.strides[1], vectors, weights.shape[0], products);
                 for (int t = 0; t < tile; t++) store(out.row<float>(token + t) + row, products[t]);
             }
-        }, first);
+        });
     });
 }
 

@@ -55,11 +55,67 @@ template <int CODE_BITS> struct AffineK {
     }
 };
 
-// Q6_K: 128 bytes of nibbles, 64 of upper bit pairs, 16 signed scales, and a half float.
-struct Q6K {
-    static constexpr int BITS = 6, BLOCK = 256, BYTES = 210, GROUP = 16, GROUPS = 4, ZERO = 32;
-    static constexpr bool HAS_MINIMUM = false;
+// Q2_K, Q3_K and Q6_K scale groups of 16. The bit pairs of a byte belong to weights that are 32 apart.
+struct SixteensK {
+    static constexpr int BLOCK = 256, GROUP = 16, GROUPS = 4;
     static constexpr int start(int slice, int group) { return 128 * (slice / 2) + 16 * (slice % 2) + 32 * group; }
+};
+
+// Q2_K: 16 bytes of 4-bit scales and minimums, 64 of bit pairs, and two half floats.
+struct Q2K : SixteensK {
+    static constexpr int BITS = 2, BYTES = 84, ZERO = 0;
+    static constexpr bool HAS_MINIMUM = true;
+
+    template <class Use> static INLINE void unpack(const char *block, size_t stride, Use use) {
+        Words scales[4], tail[4], pairs[4];
+        load_transposed(block, stride, scales);
+        load_transposed(block + BYTES - 16, stride, tail);
+        Floats scale = low_halves(tail[3]), minimum = low_halves(tail[3] >> 16);
+        UNROLL for (int s = 0; s < 4; s++) {
+            Slice<Q2K> slice;
+            load_transposed(block + 16 + 16 * s, stride, pairs);
+            UNROLL for (int g = 0; g < 4; g++) {
+                int index = start(s, g) / 16;
+                Words both = scales[index / 4] >> 8 * (index % 4);
+                slice.scales[g] = scale * to_floats(both & 0xF);
+                slice.minimums[g] = minimum * to_floats(both >> 4 & 0xF);
+                UNROLL for (int i = 0; i < 4; i++) slice.codes[g][i] = bits<2>(pairs[i], 2 * g);
+            }
+            use(slice);
+        }
+    }
+};
+
+// Q3_K: 32 bytes of third bits, 64 of bit pairs, 12 of 6-bit scales, and a half float.
+struct Q3K : SixteensK {
+    static constexpr int BITS = 3, BYTES = 110, ZERO = 4;
+    static constexpr bool HAS_MINIMUM = false;
+
+    template <class Use> static INLINE void unpack(const char *block, size_t stride, Use use) {
+        Words packed[4], tail[4], third_bits[4], pairs[4];
+        load_transposed(block + 92, stride, packed); // The scales are its last three words.
+        load_transposed(block + BYTES - 16, stride, tail);
+        Floats scale = low_halves(tail[3] >> 16);
+        UNROLL for (int s = 0; s < 4; s++) {
+            Slice<Q3K> slice;
+            load_transposed(block + 16 * (s % 2), stride, third_bits);
+            load_transposed(block + 32 + 16 * s, stride, pairs);
+            UNROLL for (int g = 0; g < 4; g++) {
+                int index = start(s, g) / 16, word = index / 4;
+                Words scales = bits<4>(packed[1 + word % 2], 4 * (word / 2)) | bits<2>(packed[3], 2 * word, 4);
+                slice.scales[g] = scale * (signed_byte(scales, index % 4) - 32);
+                UNROLL for (int i = 0; i < 4; i++)
+                    slice.codes[g][i] = bits<2>(pairs[i], 2 * g) | bits<1>(third_bits[i], index / 2, 2);
+            }
+            use(slice);
+        }
+    }
+};
+
+// Q6_K: 128 bytes of nibbles, 64 of upper bit pairs, 16 signed scales, and a half float.
+struct Q6K : SixteensK {
+    static constexpr int BITS = 6, BYTES = 210, ZERO = 32;
+    static constexpr bool HAS_MINIMUM = false;
 
     template <class Use> static INLINE void unpack(const char *block, size_t stride, Use use) {
         Words scales[4], tail[4], nibbles[2][4], pairs[4];

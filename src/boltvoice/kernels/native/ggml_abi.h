@@ -1,5 +1,5 @@
 // The part of ggml's binary interface that we rely on, as the pinned xllamacpp lays it out.
-// backend.cpp checks it against the loaded library before anything is computed.
+// backend.cpp checks what the loaded library can tell. The order of fields rests on the wheel's version.
 #pragma once
 
 #include <stddef.h>
@@ -11,7 +11,7 @@ namespace ggml {
 constexpr char VERSION[] = "0.26.0";
 
 enum Type : int32_t {
-    F32 = 0, F16 = 1, Q4_0 = 2, Q5_0 = 6, Q8_0 = 8, Q4_K = 12, Q5_K = 13, Q6_K = 14, I32 = 26, BF16 = 30,
+    F32 = 0, F16 = 1, Q4_0 = 2, Q5_0 = 6, Q8_0 = 8, Q2_K = 10, Q3_K = 11, Q4_K = 12, Q5_K = 13, Q6_K = 14, BF16 = 30,
 };
 
 enum Op : int32_t {
@@ -39,14 +39,15 @@ struct Tensor {
     void *extra;
     char padding[8];
 
-    int64_t rows() const { return shape[1] * shape[2] * shape[3]; }
-    bool is_empty() const { return shape[0] * rows() == 0; }
+    // Always inlined, or the linker could hand one variant a copy with another's instructions.
+    [[gnu::always_inline]] int64_t rows() const { return shape[1] * shape[2] * shape[3]; }
+    [[gnu::always_inline]] bool is_empty() const { return shape[0] * rows() == 0; }
 
-    template <class T = char> T *row(int64_t i, int64_t j = 0, int64_t k = 0) const {
+    template <class T = char> [[gnu::always_inline]] T *row(int64_t i, int64_t j = 0, int64_t k = 0) const {
         return reinterpret_cast<T *>(data + i * strides[1] + j * strides[2] + k * strides[3]);
     }
 
-    float float_parameter(int index) const {
+    [[gnu::always_inline]] float float_parameter(int index) const {
         float value;
         memcpy(&value, &parameters[index], sizeof value);
         return value;

@@ -89,7 +89,7 @@ template <class Format> void quantized_product(Job &job, int, int threads) {
                 constexpr int BYTES = LANES * Format::BYTES / SLICES<Format>;
                 prefetch(ahead, BYTES);
                 ahead += BYTES;
-                in_tiles<REGISTERS / 8>(count, [&](int64_t t, auto tile) INLINED {
+                in_tiles<REGISTERS / 8>(0, count, [&](int64_t t, auto tile) INLINED {
                     accumulate<Format, tile>(slice, activations + at + t, totals + t);
                 });
                 at += tokens;

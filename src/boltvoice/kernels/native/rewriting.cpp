@@ -42,7 +42,7 @@ int compute_with_kernels(Backend *backend, const Graph &graph, ChooseKernel choo
     ours.node_count = 0;
     int quantized = -1; // The node whose input `activations` holds.
     // Queries, keys and values have one input, and so have the feed-forward's gate and its up projection.
-    auto is_quantized = [&](int n) {
+    auto has_activations = [&](int n) {
         return quantized >= 0 && kernels[n].quantize == kernels[quantized].quantize &&
                graph.nodes[n]->sources[1] == graph.nodes[quantized]->sources[1] &&
                needed[n]->shape[1] == needed[quantized]->shape[1];
@@ -51,7 +51,7 @@ int compute_with_kernels(Backend *backend, const Graph &graph, ChooseKernel choo
         if (!needed[n]) continue;
         Job job = {needed[n], activations, 0};
         if (needed[n]->view_of) quantized = -1; // It may overwrite that input.
-        if (kernels[n].quantize && !is_quantized(n)) {
+        if (kernels[n].quantize && !has_activations(n)) {
             ours.nodes[ours.node_count++] = custom_node(kernels[n].quantize, job, arena);
             quantized = n;
         }

@@ -16,8 +16,11 @@ bool has_float_rows(const Tensor *tensor) {
 Kernel product_kernel(const Tensor &node) {
     const Tensor &weights = *node.sources[0];
     bool is_matrix = node.shape[2] * node.shape[3] == 1 && weights.strides[0] <= weights.strides[1];
-    if (!is_matrix || !has_float_rows(node.sources[1]) || weights.shape[1] < LANES) return {};
+    bool is_repacked = weights.extra;
+    if (!is_matrix || is_repacked || !has_float_rows(node.sources[1]) || weights.shape[1] < LANES) return {};
     switch (weights.type) {
+    case Q2_K: return quantized_product_kernel<Q2K>(node);
+    case Q3_K: return quantized_product_kernel<Q3K>(node);
     case Q4_K: return quantized_product_kernel<AffineK<4>>(node);
     case Q5_K: return quantized_product_kernel<AffineK<5>>(node);
     case Q6_K: return quantized_product_kernel<Q6K>(node);

@@ -72,11 +72,11 @@ INLINE Floats exponential(Floats x) {
     return x < -87 ? Floats{} : series * (Floats)((Words)(n + 127) << 23);
 }
 
-// Calls body(first, Count<n>) for consecutive tiles that cover `count` items: of SIZE while they last, then
-// of halves of it.
-template <int SIZE, class Body> INLINE void in_tiles(int64_t count, Body body, int64_t first = 0) {
-    for (; first + SIZE <= count; first += SIZE) body(first, Count<SIZE>{});
-    if constexpr (SIZE > 1) in_tiles<SIZE / 2>(count, body, first);
+// Calls body(first, Count<n>) for consecutive tiles that cover [start, stop): of SIZE while they last, then of
+// halves of it.
+template <int SIZE, class Body> INLINE void in_tiles(int64_t start, int64_t stop, Body body) {
+    for (; start + SIZE <= stop; start += SIZE) body(start, Count<SIZE>{});
+    if constexpr (SIZE > 1) in_tiles<SIZE / 2>(start, stop, body);
 }
 
 // Starts fetching bytes, which need not exist, into the second-level cache. Fetching into the first is half as

@@ -49,6 +49,7 @@ class Footprint:
     longest_context: int
     vocabulary: int
     merges: int
+    experts: int = 0
 
     @property
     def tables(self) -> int:
@@ -109,6 +110,7 @@ def footprint(name: str, metadata: Mapping[str, Any], tensors: Sequence[Tensor])
         longest_context=keys.most("context_length"),
         vocabulary=len(tokens) if isinstance(tokens, Sized) else 0,
         merges=len(merges) if isinstance(merges, Sized) else 0,
+        experts=keys.most("expert_count"),
     )
 
 

@@ -16,6 +16,7 @@ _SHORTEST_CHOSEN = 2048
 # A GPU needs a large batch to be busy. A CPU does not, and a small one is quicker to interrupt.
 _CPU_BATCH, _GPU_BATCH, _LEAN_BATCH = 64, 512, 128
 _QUANTIZED_BLOCK = 32
+_KERNELS_HEAD_STEP = 64
 # A budget is a promise, and an estimate may be a little low.
 _USABLE = 0.97
 
@@ -118,11 +119,14 @@ def _candidates(model: Footprint, machine: Machine, wishes: Wishes) -> Iterator[
 def _setups(model: Footprint, machine: Machine, wishes: Wishes, context: int, layers: int) -> Iterator[Setup]:
     """Each saving is added to those before it, the one that costs the least speed first."""
     tuning = wishes.tuning
-    kernels = None if layers else machine.kernels
+    # Our kernels do not multiply by experts, for which llama.cpp's own are best with a repacked copy.
+    kernels = None if layers or model.experts else machine.kernels
+    attends = kernels and model.head_size % _KERNELS_HEAD_STEP == 0
     # On a CPU, llama.cpp's own flash attention is slow for a few tokens at a time. But without it, a window
     # would save no work.
-    flash = bool(layers or kernels or model.window) or context > DEFAULT_CONTEXT
-    for loading in _loadings(machine, layers, tuning):
+    flash = bool(layers or attends or model.window) or context > DEFAULT_CONTEXT
+    loadings: tuple[Loading, ...] = ("mapped",) if kernels else _loadings(machine, layers, tuning)
+    for loading in loadings:
         setup = Setup(
             context=context,
             slots=wishes.slots,
@@ -145,7 +149,7 @@ def _setups(model: Footprint, machine: Machine, wishes: Wishes, context: int, la
 def _loadings(machine: Machine, layers: int, tuning: Tuning) -> tuple[Loading, ...]:
     """Metal computes on the mapped file itself. Any other GPU has its own copy, and needs no mapping."""
     if layers == 0:
-        return ("copied", "mapped") if tuning.loading == "copied" and not machine.kernels else ("mapped",)
+        return ("copied", "mapped") if tuning.loading == "copied" else ("mapped",)
     return ("mapped",) if machine.gpu and machine.gpu.kind == "apple" else ("copied",)
 
 
