@@ -123,3 +123,11 @@ def test_bad_question_is_refused_when_the_tool_is_defined(options, complaint):
 
     with pytest.raises(InputError, match=complaint):
         tool(**options)(book)
+
+
+async def test_one_yes_does_not_approve_both_a_call_and_its_correction(asking, scripted, booked):
+    asking.interrupt("Book Monday")
+    scripted.say(call("book", day="Friday", time="20:00"))
+    assert (await asking.send("No, Friday at eight")).reply == "Book Friday at 20:00?"
+    await asking.send("Yes")
+    assert booked == ["Friday"]

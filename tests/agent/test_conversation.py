@@ -3,10 +3,11 @@ from itertools import pairwise
 
 import pytest
 
-from boltvoice import ConversationReset, Model, ReplyText, ToolContext, ToolResult, TurnStarted, tool
+from boltvoice import Agent, ConversationReset, Model, ReplyText, ToolContext, ToolResult, TurnStarted, tool
 from boltvoice.agent.conversation import core_of
 from tests.agent.counter import COUNTER, said
 from tests.scripted import call, until
+from tests.server.clients import ENDLESS
 
 
 async def test_state_is_told_only_when_it_changed_and_never_in_the_prefix(scripted, counter):
@@ -155,6 +156,16 @@ async def test_announcement_that_nobody_heard_is_made_again(counter):
     assert "bell rang" in said(conversation)[-2] and said(conversation)[-1] == "Fine."
 
 
+async def test_announcement_that_is_made_again_does_not_repeat_its_call(scripted, counter, world):
+    conversation = counter()
+    scripted.say(call("stock", part="lid"), "Two.", call("stock", part="lid"), "Two.")
+    conversation.notify("A delivery came.")
+    await conversation.settled()
+    conversation.interrupt("")
+    await conversation.settled()
+    assert (world.ran, said(conversation)[-1]) == (["lid"], "Two.")
+
+
 async def test_noise_does_not_put_off_the_fresh_start(counter):
     conversation = counter(reset_after=0.2)
     await conversation.send("I am Ada")
@@ -171,3 +182,14 @@ async def test_history_keeps_what_was_heard_of_each_of_two_replies(scripted, cou
     await conversation.send("More")
     conversation.interrupt("One two")
     assert said(conversation) == ["Count", "One two", "More"]
+
+
+async def test_turn_does_not_wait_for_other_conversations_speculations(scripted, scripted_model):
+    scripted_model.max_tokens = 6000
+    scripted.otherwise = lambda request: "Yes." if request.prompt.messages[-1].content == "Open?" else ENDLESS
+    *others, asking = [scripted_model.conversation(Agent("Shop.")) for _ in range(3)]
+    speculations = [core_of(other).speculate("Tell me") for other in others]  # One for each slot.
+    while not all(speculation.text for speculation in speculations):
+        await asyncio.sleep(0.01)
+    assert (await asking.send("Open?")).reply == "Yes."
+    assert len(scripted.usages) == 1 and sorted(one.alive for one in speculations) == [False, True]

@@ -114,6 +114,16 @@ async def test_speaking_during_a_slow_tool_breaks_nothing_and_books_once(enter_r
     assert "pending" in said(room.session.conversation)[2]
 
 
+async def test_many_queued_replies_are_all_played_in_order(enter_room, scripted):
+    room = await enter_room()
+    replies = [f"Number {number}." for number in range(12)]
+    scripted.say(*replies)
+    for _ in replies:
+        await room.session.conversation.send("Next")
+    await room.wait_until(lambda: room.session.quiet)
+    assert [played.text for played in room.of(ReplyPlayed)] == replies
+
+
 async def test_barge_in_on_two_queued_replies_keeps_what_was_played_of_each(enter_room, scripted):
     room = await enter_room()
     await replying(room, scripted, 1.5)

@@ -4,6 +4,7 @@ The model does neither, because it would be approving its own call.
 """
 
 import contextlib
+import enum
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -78,7 +79,10 @@ def question(tool: Tool, arguments: Mapping[str, Any], language: str) -> str:
     """Return the tool's own question, filled in, or else one that reads out its name and every argument."""
     if tool.question:
         with contextlib.suppress(LookupError, AttributeError, TypeError, ValueError):  # A value is absent.
-            return tool.question.format_map(arguments)
+            values = {
+                name: one.value if isinstance(one, enum.Enum) else one for name, one in arguments.items()
+            }
+            return tool.question.format_map(values)
     details = [
         f"{_as_words(name)} {value if isinstance(value, str) else compact(value)}"
         for name, value in plain_data(dict(arguments)).items()
@@ -102,7 +106,7 @@ def answer(text: str, language: str) -> bool | None:
     known = "|".join(sorted(meanings, key=len, reverse=True))
     # A phrase does not span a punctuation mark: "No, worries" is not "No worries".
     text = " ".join(text.lower().replace("’", "'").split())
-    found = re.findall(rf"({known})(?![\w'-])( ?\?)?|\w+", text)
+    found = re.findall(rf"({known})(?![\w'-])([ .!]*\?)?|\w+", text)
     if not all(phrase and (meanings[phrase] is None or not mark) for phrase, mark in found):
         return None
     verdicts = {meanings[phrase] for phrase, _ in found} - {None}

@@ -93,7 +93,7 @@ class Conversation:
         A reply that is complete but still being played can be cut too, and any after it were not heard.
         """
         self._core.interrupt()
-        if heard is not None and (latest := list(reversed(self._core.responses))):
+        if heard is not None and (latest := self._core.responses[::-1]):
             playing = next((one for one in latest if one.text.startswith(heard)), latest[0])
             for response in latest[: latest.index(playing) + 1]:
                 response.cut(len(heard) if response is playing else 0)

@@ -28,6 +28,7 @@ from boltvoice.scope import TaskScope
 from boltvoice.settings import limits
 
 _ADMISSION_RETRY_SECONDS = 0.25
+_RESPONSES_KEPT = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +40,7 @@ class Closed(Record): ...
 
 
 @dataclass(frozen=True, slots=True)
-class _Order:
+class _Job:
     """A response that was asked for, with its place in the server's queue."""
 
     window: Window | None
@@ -53,8 +54,8 @@ class Core:
     def __init__(self, options: Options, engine: Engine, data: Any = None, name: str | None = None) -> None:
         self.state: dict[str, Any] = {}
         """The application's facts, without those that tools set."""
-        self.responses: deque[Response] = deque(maxlen=8)
-        """This visit's latest, oldest first."""
+        self.responses: list[Response] = []
+        """Those under way, and the latest that have ended, oldest first."""
         self.earlier_runs: list[ToolRun] = []
         """Calls that were still running when an earlier visit ended."""
         self.listeners: list[Callable[[Event], None]] = []
@@ -68,12 +69,12 @@ class Core:
         self._events: Broadcast[Event] = Broadcast()
         self._slot_owner = object()
         self._window = Window(options, engine, self._slot_owner)
-        self._queue: deque[_Order] = deque()
-        self._order: _Order | None = None
+        self._queue: deque[_Job] = deque()
+        self._job: _Job | None = None
         """That of the response that is being generated."""
         self._unanswered: UserMessage | None = None
         self._supplied: list[ToolResult] = []
-        self._speculation: tuple[Response, str, Request] | None = None
+        self._speculation: Response | None = None
         self._prefill: asyncio.Task[None] | None = None
         self._busy = False
         self._timer: asyncio.TimerHandle | None = None
@@ -101,7 +102,7 @@ class Core:
     @property
     def owes_response(self) -> bool:
         """Whether one that was asked for has yet to be written."""
-        return bool(self._queue or (self._order and self._order.prompted))
+        return bool(self._queue or (self._job and self._job.prompted))
 
     @property
     def unfinished(self) -> list[ToolRun]:
@@ -111,7 +112,7 @@ class Core:
     def idle(self) -> bool:
         """Whether every message is answered, and every running call is finished and announced."""
         working = any(not run.held for run in self.unfinished)
-        return self._events.closed or not (self._order or self._queue or self.visit.has_news or working)
+        return self._events.closed or not (self._job or self._queue or self.visit.has_news or working)
 
     def events(self) -> AsyncIterator[Event]:
         events = self._events.subscribe()
@@ -156,18 +157,18 @@ class Core:
         if to is not None:
             place = self._take_place()
             message = self._receive(Item(Message("user", to.strip())))
-            self._queue.append(_Order(window, message, on_written, place))
+            self._queue.append(_Job(window, message, on_written, place))
             self._wake()
             return
-        self._drop_orders(with_messages=False)
-        if self._order and not self._order.prompted and not self.responses[-1].heard:
+        self._drop_jobs(with_messages=False)
+        if self._job and not self._job.prompted and not self.responses[-1].heard:
             self.responses[-1].cancel()  # An announcement gives way, and is made afterwards.
-        self._queue.appendleft(_Order(window, None, on_written, self._take_place()))
+        self._queue.appendleft(_Job(window, None, on_written, self._take_place()))
         self._advance()
 
     def interrupt(self) -> None:
         """Barge-in: cancel every response under way. The history keeps what was heard of each."""
-        self._drop_orders(with_messages=False)
+        self._drop_jobs(with_messages=False)
         for response in reversed(self.replying):
             response.cancel()
 
@@ -191,10 +192,8 @@ class Core:
         if (run := self._awaiting_result(call_id)) is None:
             history.rewrite(item, cut(output, most))
             return
-        unread = item.turn >= history.first_turn and all(
-            one.call or one.empty for one in history.following(item)
-        )
-        in_place = unread and not self._order
+        moved_on = any(not (later.call or later.empty) for later in history.following(item))
+        in_place = item.turn >= history.first_turn and not (moved_on or self._job)
 
         def take(outcome: ToolResult) -> None:
             self._supplied.append(outcome)
@@ -213,7 +212,7 @@ class Core:
         window = Window(options, self._engine, self._slot_owner)
         window.check([Message("user")])
         self._window = window
-        if not self._order:
+        if not self._job:
             self._prefill_next_turn()
 
     def prefill(self, text: str) -> None:
@@ -233,10 +232,9 @@ class Core:
             return None
         self._cancel_lookahead()
         request = self._request_for(text, self._window, self._window.thinks_about(text))
-        response = self._new_response(self._window)
-        response.speculate(request)
-        self._speculation = (response, text.strip(), request)
-        return response
+        self._speculation = self._new_response(self._window)
+        self._speculation.speculate(request)
+        return self._speculation
 
     def set_busy(self, busy: bool) -> None:
         """Say whether the user has the floor. Meanwhile the agent neither announces nor resets."""
@@ -245,7 +243,8 @@ class Core:
             self._wake()
 
     def reset(self) -> None:
-        self._drop_orders(with_messages=True)
+        """End this visit, and begin another."""
+        self._drop_jobs(with_messages=True)
         self.interrupt()
         for run in list(self.visit.tools.unfinished):
             run.approve(False)
@@ -260,6 +259,7 @@ class Core:
         self._wake()
 
     async def warm(self) -> None:
+        """Prefill the prefix, with and without thinking if the agent uses both."""
         for thinking in dict.fromkeys((self._window.may_think, self._window.always_thinks)):
             await self._engine.prefill(self._request_for("", self._window, thinking))
 
@@ -269,7 +269,7 @@ class Core:
             await self._progressed.wait()
 
     async def aclose(self) -> None:
-        self._drop_orders(with_messages=True)
+        self._drop_jobs(with_messages=True)
         self.interrupt()
         self._cancel_lookahead()
         if self._recorder:
@@ -286,10 +286,10 @@ class Core:
             listener(event)
         if not isinstance(event, Record):
             self._events.emit(event)
-        if isinstance(event, TurnFinished) and (order := self._order):
-            self._order = None
-            self._complete(order, self.responses[-1])
-            self._loop.call_soon(self._rest)
+        if isinstance(event, TurnFinished) and (job := self._job):
+            self._job = None
+            self._complete(job, self.responses[-1])
+            self._loop.call_soon(self._after_response)
         elif isinstance(event, ResponseEnded):
             self._wake()
 
@@ -301,7 +301,7 @@ class Core:
         self._progressed.set()
         if self._timer:
             self._timer.cancel()
-        if self._events.closed or self._order:
+        if self._events.closed or self._job:
             return
         if self._queue and (self._queue[0].message or not self.replying):
             self._start(self._queue.popleft())
@@ -313,66 +313,62 @@ class Core:
             except BoltvoiceError:  # Nobody could be told of a refusal, so it waits.
                 self._timer = self._loop.call_later(_ADMISSION_RETRY_SECONDS, self._advance)
             else:
-                self._start(_Order(None, None, None, place, prompted=False))
+                self._start(_Job(None, None, None, place, prompted=False))
         elif (after := self.options.agent.reset_after) and self.history.items:
             # The time runs from the last reply, so a cough or a radio does not put it off.
             self._reset_at = self._reset_at or self._loop.time() + after
             self._timer = self._loop.call_at(self._reset_at, self.reset)
 
-    def _start(self, order: _Order) -> None:
-        window, message = order.window or self._window, order.message
-        if order.prompted:
+    def _start(self, job: _Job) -> None:
+        window, message = job.window or self._window, job.message
+        if job.prompted:
             message, self._unanswered = message or self._unanswered, None
         response = message and self._take_speculation(message, window)
         self._cancel_lookahead()
         response = response or self._new_response(window)
+        while len(self.responses) >= _RESPONSES_KEPT and self.responses[0].state is not State.COMMITTED:
+            del self.responses[0]
         self.responses.append(response)
-        self._order, self._reset_at = order, None
+        self._job, self._reset_at = job, None
         self._supplied = [] if message else self._supplied
         response.commit(message or self._supplied, before=self._unanswered.item if self._unanswered else None)
 
     def _take_speculation(self, message: UserMessage, window: Window) -> Response | None:
         """Return the speculation if it is alive, and made the very request that this message calls for."""
-        if self._speculation is None:
+        if not ((response := self._speculation) and response.alive and (request := response.speculated)):
             return None
-        response, text, request = self._speculation
-        added = message.item in self.history.items
-        if (
-            text != message.text
-            or not response.alive
-            or (window.options.spoken, window.options.as_type) != (response.window.options.spoken, None)
-            or (added and self.history.following(message.item))
-            or request != self._request_for(text, window, request.prompt.thinking, before=message.item)
-            or not window.fits(request.prompt.messages[1:])
-        ):
-            return None
-        self._speculation, response.window = None, window
-        return response
+        right = (
+            (window.options.spoken, window.options.as_type) == (response.window.options.spoken, None)
+            and not self.history.following(message.item)
+            and request == self._request_for(message.text, window, request.prompt.thinking, message.item)
+            and window.fits(request.prompt.messages[1:])
+        )
+        if right:
+            self._speculation, response.window = None, window
+        return response if right else None
 
     def _receive(self, item: Item) -> UserMessage:
         """Note what a user's message can answer as it comes: a question put later is none that it heard."""
         text, item.message = item.text, user_message(item.text)
-        answerable = (
-            [run for run in self.responses[-1].questions_heard if run.to_ask] if self.responses else []
-        )
+        answerable = [run for latest in self.responses[-1:] for run in latest.questions_heard if run.to_ask]
         for run in answerable:
             run.to_ask = False
         return UserMessage(item, text, answerable)
 
-    def _rest(self) -> None:
+    def _after_response(self) -> None:
         """After a response is written: trim the history if it is long, and prefill for the next turn."""
         self._advance()
-        if not (self._events.closed or self._order or (self._speculation and self._speculation[0].alive)):
+        if not (self._events.closed or self._job or (self._speculation and self._speculation.alive)):
             self._trim()
             self._prefill_next_turn()
 
     def _trim(self) -> None:
-        if not self._order:
+        if not self._job:
             self._window.trim_early(self.visit)
 
     @property
     def _may_speculate(self) -> bool:
-        return not (self._order or self._queue or self._engine.metered or self._events.closed)
+        return not (self._job or self._queue or self._engine.metered or self._events.closed)
 
     def _request_for(self, text: str, window: Window, thinking: bool, before: Item | None = None) -> Request:
         """Return the request that a user's message would lead to."""
@@ -394,7 +390,7 @@ class Core:
         if self._prefill:
             self._prefill.cancel()
         if self._speculation:
-            self._speculation[0].cancel()
+            self._speculation.cancel()
         self._prefill = self._speculation = None
 
     def _take_place(self) -> contextlib.ExitStack:
@@ -402,18 +398,18 @@ class Core:
         place.enter_context(self.admit())
         return place
 
-    def _drop_orders(self, *, with_messages: bool) -> None:
-        for order in [order for order in self._queue if with_messages or not order.message]:
-            self._queue.remove(order)
+    def _drop_jobs(self, *, with_messages: bool) -> None:
+        for job in [job for job in self._queue if with_messages or not job.message]:
+            self._queue.remove(job)
             unstarted = self._new_response(self._window)
             unstarted.result = TurnFinished(interrupted=True)
-            self._complete(order, unstarted)
+            self._complete(job, unstarted)
 
     @staticmethod
-    def _complete(order: _Order, response: Response) -> None:
-        order.place.close()
-        if order.on_written:
-            order.on_written(response)
+    def _complete(job: _Job, response: Response) -> None:
+        job.place.close()
+        if job.on_written:
+            job.on_written(response)
 
     def _awaiting_result(self, call_id: str) -> ToolRun | None:
         runs = (run for run in self.visit.tools.unfinished if run.tool.run_by_application and not run.held)

@@ -87,8 +87,7 @@ class History:
         self, item: Item, *, before: Item | None = None, after: Item | None = None, new_turn: bool = False
     ) -> Item:
         """Add an item to the turn of the one that it goes next to, or else at the end. Returns it."""
-        if (neighbour := before or after) in self.items:
-            assert neighbour is not None
+        if (neighbour := before or after) and neighbour in self.items:
             item.turn = max(neighbour.turn, self.first_turn)
             self.items.insert(self._index(neighbour) + (neighbour is after), item)
         else:

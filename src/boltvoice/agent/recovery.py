@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
 
 from boltvoice.agent.events import ToolResult
 from boltvoice.agent.tools.runner import ToolRun, same_call
@@ -42,25 +41,3 @@ class Recovery:
 
     def doubts(self, call: ToolCall) -> bool:
         return any(same_call(call, earlier) for earlier in self.doubtful)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "updates": self.updates,
-            "recent": [
-                {"call": call_to_json(outcome.call), "status": outcome.status, "result": outcome.result}
-                for outcome in self.recent
-            ],
-            "doubtful": list(map(call_to_json, self.doubtful)),
-        }
-
-    @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> Self:
-        return cls(
-            list(fields["updates"]),
-            [ToolResult(ToolCall(**one["call"]), one["status"], one["result"]) for one in fields["recent"]],
-            [ToolCall(**call) for call in fields["doubtful"]],
-        )
-
-
-def call_to_json(call: ToolCall) -> dict[str, Any]:
-    return {"id": call.id, "name": call.name, "arguments": dict(call.arguments)}

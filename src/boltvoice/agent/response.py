@@ -6,7 +6,7 @@ import enum
 import logging
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, Protocol
@@ -93,6 +93,7 @@ class Response:
         self.finish_reason: Literal["stop", "length"] | None = None
         self.first_output_at: float | None = None
         self.playback: Playback | None = None
+        self.speculated: Request | None = None
         self.speculation: asyncio.Task[_Generated] | None = None
         self._visit = visit
         self._history = visit.history
@@ -109,11 +110,7 @@ class Response:
         self._results: dict[str, ToolResult] = {}
         self._awaited: list[ToolRun] = []
         self._asked: list[ToolRun] = []
-        self._take_back_news: Callable[[], None] | None = None
-
-    @property
-    def generating(self) -> bool:
-        return self.state is State.COMMITTED and self.result is None
+        self._take_back_news: Callable[[Iterable[ToolResult]], None] | None = None
 
     @property
     def alive(self) -> bool:
@@ -136,7 +133,7 @@ class Response:
 
     def speculate(self, request: Request) -> None:
         """Start the first generation before the user's turn is final."""
-        self.speculation = self._scope.spawn(self._generate(request))
+        self.speculated, self.speculation = request, self._scope.spawn(self._generate(request))
 
     def commit(self, cause: UserMessage | Sequence[ToolResult], *, before: Item | None = None) -> None:
         """Enter the history and go on to the end.
@@ -180,7 +177,7 @@ class Response:
     def cut(self, length: int, *, announce_again: bool = True) -> None:
         """Keep the first `length` characters in the history. News of which nothing was heard stays news."""
         if self._take_back_news and announce_again and not self.text[:length].strip():
-            self._take_back_news()
+            self._take_back_news([*self._known, *self._results.values()])
             self._take_back_news = None
         for item in self.replies:
             self._history.cut(item, length)
@@ -217,7 +214,7 @@ class Response:
         if visit.has_news:
             text = " ".join(visit.notices) or compact(visit.tools.untold[-1].update)
             self._emit(TurnStarted("notice" if visit.notices else "update", text))
-            self._known = [run.so_far for run in visit.tools.untold]
+            self._known, visit.acted_on = [*(run.so_far for run in visit.tools.untold), *visit.acted_on], []
             self._take_back_news = visit.tell_news(self._history.add(reply, before=before, new_turn=True))
         elif not messages or messages[-1].role == "assistant":
             self._emit(TurnStarted("notice", text := conventions.YOUR_TURN))
@@ -256,8 +253,9 @@ class Response:
             if any(self._is_yielded(run) and not run.held for run in runs):
                 return await asyncio.sleep(0)  # The calls start, so `ToolStarted` comes before the end.
             held = self._visit.tools.awaiting_consent
-            if not options.as_type and any(same_call(r.call, c) for r in held for c in generated.calls):
-                return self._ask_consent()
+            just_held = [run for run in held if any(same_call(run.call, call) for call in generated.calls)]
+            if just_held and not options.as_type:
+                return self._ask_consent(just_held)
             if any(result.status == "repeated" for result in self._results.values()):
                 break
         if options.as_type:
@@ -289,9 +287,11 @@ class Response:
         self._stop_waiting()
         return runs
 
-    def _ask_consent(self) -> None:
-        """End with the question of each held call that the user has yet to hear."""
-        self._asked = [run for run in self._visit.tools.awaiting_consent if run.to_ask]
+    def _ask_consent(self, runs: Sequence[ToolRun] = ()) -> None:
+        """End with the question about these calls, or else about any that the user has yet to hear of."""
+        self._asked = list(runs) or [run for run in self._visit.tools.awaiting_consent if run.to_ask]
+        for run in self._asked:
+            run.to_ask = True
         language = self.window.options.agent.language
         self.question = " ".join(consent.question(run.tool, run.arguments, language) for run in self._asked)
         if self.question:

@@ -1,10 +1,10 @@
 """One person's time with the agent: everything that a reset forgets."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from boltvoice.agent.conventions import plain_data, state_message, update_message
-from boltvoice.agent.events import Event
+from boltvoice.agent.events import Event, ToolResult
 from boltvoice.agent.history import History, Item
 from boltvoice.agent.recovery import Recovery
 from boltvoice.agent.tools.runner import ToolRun, ToolRunner
@@ -30,6 +30,8 @@ class Visit:
         self.tools = ToolRunner(self, scope, emit, wake)
         self.recovery = Recovery()
         self.notices: list[str] = []
+        self.acted_on: list[ToolResult] = []
+        """The calls of an announcement that was taken back. Making it again does not repeat them."""
         self._wake = wake
         self._state = state
         self._tool_state: dict[str, Any] = {}
@@ -72,13 +74,14 @@ class Visit:
         self.tools.untold = [run for run in self.tools.untold if run not in told]
         return items
 
-    def tell_news(self, before: Item) -> Callable[[], None]:
+    def tell_news(self, before: Item) -> Callable[[Iterable[ToolResult]], None]:
         """Tell every update and notice. Returns a function that takes them back, to be announced later."""
         runs, notices, state = list(self.tools.untold), self.notices, self._state_messages(())
         recovered, self.notices = len(self.recovery.updates), []
         items = self.tell(before, runs, notices)[recovered:]
 
-        def take_back() -> None:
+        def take_back(calls: Iterable[ToolResult]) -> None:
+            self.acted_on += calls
             for item in items:
                 self.history.rewrite(item, state[0].content if state and item is items[-1] else "")
             self.tools.untold[:0], self.notices[:0] = runs, notices

@@ -50,7 +50,7 @@ class Message:
     parts: tuple[str, ...] = ()
     """The pieces of `content`, if a client sent it as a list. Bolt trims each piece by itself."""
     id: str | None = field(default=None, compare=False)
-    """What a client calls it. The model never sees this."""
+    """The application's own. The model never sees this."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -47,6 +47,7 @@ def talk(
     from boltvoice.agent.loader import load_agent
     from boltvoice.cli.live import show_live
     from boltvoice.cli.transcript import show_aside
+    from boltvoice.scope import TaskScope
     from boltvoice.voice.session import TurnPolicy, VoiceSession
     from boltvoice.voice.talking import local_transport
     from boltvoice.voice.transports import devices
@@ -74,7 +75,8 @@ def talk(
             showing = asyncio.create_task(show_live(session.events(), verbose=verbose))
             await stack.enter_async_context(session)
             if push_to_talk:
-                stack.callback(asyncio.create_task(_use_enter_as_button(session)).cancel)
+                keyboard = await stack.enter_async_context(contextlib.aclosing(TaskScope()))
+                keyboard.spawn(_use_enter_as_button(session))
             how = " Press Enter to talk, and again when you have." if push_to_talk else ""
             show_aside(f"ready  {definition.name} on {model.name}.{how}")
             await session.run(replace(transport, tape=tape))

@@ -94,7 +94,9 @@ async def _start_chat_route(file: ModelFile, options: ServerOptions, template: s
             f"{file.name} has a prompt format that boltvoice does not know, and no chat template of its own. "
             "Use a build of the model that is tuned for chat."
         )
-    logger.info("%s runs with its own chat template, so it does not read ahead.", file.name)
+    logger.info(
+        "%s runs with its own chat template, so nothing is prefilled while the user speaks.", file.name
+    )
     server = ServerProcess(replace(options, chat_route=True), prefixes_dir())
     try:
         await server.start()

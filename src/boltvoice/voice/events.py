@@ -18,7 +18,7 @@ class Heard(Event):
     text: str
     final: bool
     item: Item | None = None
-    """What is about to enter the history, if it was a turn."""
+    """Its item, if it was a turn."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -81,9 +81,11 @@ async def exchange(conversation: Conversation, question: str | Audio, speech: Sp
     async def record(session: VoiceSession) -> None:
         while await session.changed.wait():
             session.changed.clear()
-            if len(samples := session.play(sys.maxsize)):
+            if session.playing and session.playing.has_sound:
                 mark("first_sound")
-                sound.append(samples)
+                # Taken sooner, the sound would run low and be hurried out a few words at a time.
+                if all(response.result for response in core.replying[:1]):
+                    sound.append(session.play(sys.maxsize))
 
     text, core, audio = question, core_of(conversation), None
     if speech:

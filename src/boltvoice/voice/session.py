@@ -25,10 +25,10 @@ from boltvoice.scope import TaskScope, until_one_ends
 from boltvoice.settings import limits
 from boltvoice.speech.audio import Audio, Samples
 from boltvoice.speech.loading import Speech
+from boltvoice.speech.vad import VoiceActivityDetector
 from boltvoice.voice.events import Heard, ReplyPlayed, SpeechFailed, Timeline, TurnRefused, UserStarted
 from boltvoice.voice.playback import Playback
 from boltvoice.voice.turn_taking import Action, EndTurn, Prefill, Speculate, Step, TurnTaking
-from boltvoice.voice.vad import VoiceActivityDetector
 
 _OPEN_MICROPHONE_SECONDS = 2.0
 
@@ -257,10 +257,12 @@ class VoiceSession:
         if text and not committed:
             self._barge_in()
         item = Item(Message("user", text)) if text or committed else None
-        self.broadcast.emit(Heard(text, final=True, item=item))
         try:
-            if item:
-                self.core.add(item)
+            try:
+                if item:
+                    self.core.add(item)
+            finally:
+                self.broadcast.emit(Heard(text, final=True, item=item))
             if text and self.policy.responds and not committed:
                 self.core.respond()
         except BoltvoiceError as error:

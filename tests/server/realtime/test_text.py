@@ -70,6 +70,21 @@ async def test_items_can_be_inserted_deleted_and_retrieved(connect, scripted):
     assert history(scripted.requests[-1]) == [("user", "Zero."), ("assistant", "Better."), ("user", "Two.")]
 
 
+async def test_item_that_has_left_the_window_can_still_be_retrieved_and_deleted(connect, scripted):
+    scripted.context = 1500
+    caller = await connect(**TEXT)
+    await caller.write("I am Ada.", id="first")
+    for _ in range(12):
+        await caller.ask("1234567890" * 12)
+    await caller.send("conversation.item.retrieve", item_id="first")
+    retrieved = await caller.next("conversation.item.retrieved")
+    await caller.send("conversation.item.delete", item_id="first")
+    await caller.next("conversation.item.deleted")
+
+    assert "Ada" in str(retrieved) and "Ada" not in str(history(scripted.requests[-1]))
+    assert kinds(caller.seen).count("conversation.item.deleted") == 1
+
+
 async def test_update_changes_instructions_and_tools_and_keeps_the_history(connect, scripted):
     caller = await connect(**TEXT)
     await caller.ask("Hello.")

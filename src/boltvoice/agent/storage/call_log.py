@@ -6,9 +6,9 @@ know nothing of those calls, and might make them again.
 
 import contextlib
 import json
+from dataclasses import asdict
 from pathlib import Path
 
-from boltvoice.agent.recovery import call_to_json
 from boltvoice.chat.messages import ToolCall
 from boltvoice.models.files import move_into_place, scratch_path
 
@@ -26,7 +26,7 @@ class CallLog:
         partial = scratch_path(self.path, "partial")
         with contextlib.suppress(OSError):
             partial.touch(mode=0o600)
-            partial.write_text(json.dumps(list(map(call_to_json, [*self.read(), call]))), encoding="ascii")
+            partial.write_text(json.dumps(list(map(asdict, [*self.read(), call]))), encoding="ascii")
             move_into_place(partial, self.path)
 
     def clear(self) -> None:

@@ -7,7 +7,9 @@ Writes block, because a call must not start, nor a turn be acknowledged, before 
 import asyncio
 import contextlib
 import logging
-from dataclasses import replace
+from dataclasses import asdict, replace
+
+from pydantic import TypeAdapter
 
 from boltvoice.agent.events import Event, Record, ToolResult, ToolStarted, TurnFinished, TurnStarted
 from boltvoice.agent.history import Cut, ItemRecord, Trimming
@@ -48,7 +50,7 @@ class Recorder:
             if stored := self._store.latest(self._name):
                 with self._store.decoding():
                     visit.restore(stored.turns, stored.state)
-                    visit.recovery = Recovery.from_json(stored.state[_RECOVERY])
+                    visit.recovery = TypeAdapter(Recovery).validate_python(stored.state[_RECOVERY])
                 self._number = stored.number
             with self._store.decoding(self._call_log.path):
                 for call in self._call_log.read():
@@ -139,7 +141,7 @@ class Recorder:
         turns = dict(self._unwritten[self._number].turns) if self._number in self._unwritten else {}
         turns |= {turn: history.messages_of(turn) for turn in self._changed if turn >= history.first_turn}
         self._changed.clear()
-        state = self._visit.snapshot() | {_RECOVERY: self._recovery().to_json()}
+        state = self._visit.snapshot() | {_RECOVERY: asdict(self._recovery())}
         self._unwritten[self._number] = StoredVisit(self._number, state, turns)
 
     def _recovery(self) -> Recovery:

@@ -31,7 +31,7 @@ class ToolRun:
         self.tool = tool
         self.arguments = arguments
         self.confirm = tool.confirm or doubted
-        self.to_ask = self.confirm is True
+        self.to_ask = True
         """Whether the user has yet to get a chance to answer its question."""
         self.outcome: asyncio.Future[ToolResult] = asyncio.Future()
         self.supplied: asyncio.Future[object] = asyncio.Future()
@@ -148,8 +148,6 @@ class ToolRunner:
 
         It may repeat no call that is under way or among the `earlier`. A `doubted` one needs approval.
         """
-        for run in self.awaiting_consent:
-            run.to_ask |= same_call(run.call, call)
         for result in (*(run.so_far for run in self.unfinished + self.untold), *earlier):
             if same_call(result.call, call):
                 return ToolResult(call, "repeated", result.result)

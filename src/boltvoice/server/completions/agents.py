@@ -104,9 +104,7 @@ async def _outputs(conversation: Conversation, text: str) -> AsyncGenerator[Outp
                 case TurnFinished(usage=usage):
                     usages.append(usage)
                     gap = " "
-    cut_off = any(
-        one.finish_reason == "length" for one in list(core_of(conversation).responses)[-len(usages) :]
-    )
+    cut_off = any(one.finish_reason == "length" for one in core_of(conversation).responses[-len(usages) :])
     usage = replace(usages[0], generated=sum(usage.generated for usage in usages))
     yield Finished("length" if cut_off else "stop", usage)
 

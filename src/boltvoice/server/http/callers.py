@@ -37,6 +37,7 @@ class Callers:
         finally:
             self._deadlines.discard(deadline)
             watcher.cancel()
+            await asyncio.wait([watcher])
 
     def dismiss(self, seconds: float) -> None:
         """Give those who are being served this long to finish."""

@@ -64,12 +64,8 @@ class AppendAudio(BaseModel):
     audio: str
 
 
-class CommitAudio(BaseModel):
-    type: Literal["input_audio_buffer.commit"]
-
-
-class ClearAudio(BaseModel):
-    type: Literal["input_audio_buffer.clear"]
+class Command(BaseModel):
+    type: Literal["input_audio_buffer.commit", "input_audio_buffer.clear", "boltvoice.reset"]
 
 
 class CreateItem(BaseModel):
@@ -84,13 +80,8 @@ class TruncateItem(BaseModel):
     audio_end_ms: int = Field(ge=0)
 
 
-class DeleteItem(BaseModel):
-    type: Literal["conversation.item.delete"]
-    item_id: Id
-
-
-class RetrieveItem(BaseModel):
-    type: Literal["conversation.item.retrieve"]
+class ItemCommand(BaseModel):
+    type: Literal["conversation.item.delete", "conversation.item.retrieve"]
     item_id: Id
 
 
@@ -120,25 +111,18 @@ class Notice(BaseModel):
     text: str
 
 
-class Reset(BaseModel):
-    type: Literal["boltvoice.reset"]
-
-
 Frame = (
     UpdateSession
     | AppendAudio
-    | CommitAudio
-    | ClearAudio
+    | Command
     | CreateItem
     | TruncateItem
-    | DeleteItem
-    | RetrieveItem
+    | ItemCommand
     | CreateResponse
     | CancelResponse
     | Approve
     | SetState
     | Notice
-    | Reset
 )
 _FRAME: TypeAdapter[Frame] = TypeAdapter(Annotated[Frame, Field(discriminator="type")])
 

@@ -28,7 +28,6 @@ class ServerEvents:
         self._items = items
         self._metrics = metrics
         self._speech_began: tuple[str, int] | None = None
-        self._spoken: tuple[Item, str, float] | None = None
 
     def follow(self, event: Event) -> None:
         match event:
@@ -39,8 +38,6 @@ class ServerEvents:
                 self._outbox.extra("transcript", text=text)
             case Heard(text, item=item):
                 self._speech_stopped(text, item)
-            case Added(item) if self._spoken and item is self._spoken[0]:
-                self._speech_committed(*self._spoken)
             case Added(item) if item.view:
                 self._items.announce(item, "added", "done")
             case Removed(item) if item.view:
@@ -81,12 +78,10 @@ class ServerEvents:
         item_id, since = began or (new_id("item"), self._now_ms)
         if began:
             self._outbox.send("input_audio_buffer.speech_stopped", item_id=item_id, audio_end_ms=self._now_ms)
-        if item:
-            item.id, self._spoken = item_id, (item, text, (self._now_ms - since) / 1000)
-
-    def _speech_committed(self, item: Item, text: str, seconds: float) -> None:
+        if item is None or item not in self._core.history.items:
+            return
         part: dict[str, str | None] = {"type": "input_audio", "transcript": None}
-        item.view = View({"type": "message", "role": "user", "content": [part]})
+        item.id, item.view = item_id, View({"type": "message", "role": "user", "content": [part]})
         previous = self._items.previous_id(item)
         self._outbox.send("input_audio_buffer.committed", item_id=item.id, previous_item_id=previous)
         self._items.announce(item, "added")
@@ -97,7 +92,7 @@ class ServerEvents:
             item_id=item.id,
             content_index=0,
             transcript=text,
-            usage={"type": "duration", "seconds": seconds},
+            usage={"type": "duration", "seconds": (self._now_ms - since) / 1000},
         )
 
     def _call_changed(self, call: ToolCall, status: str, result: object) -> None:

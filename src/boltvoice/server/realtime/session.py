@@ -77,20 +77,20 @@ class RealtimeSession:
                 await self._update(self._settings.updated(event.session))
             case client.AppendAudio():
                 await self._audio.receive(self._settings.audio.input.format.decode(event.audio))
-            case client.CommitAudio():
+            case client.Command(type="input_audio_buffer.commit"):
                 if not self._voice.hearing:
                     raise Refusal(400, "input_audio_buffer_commit_empty", "There is no audio to commit.")
                 await self._voice.commit()
-            case client.ClearAudio():
+            case client.Command(type="input_audio_buffer.clear"):
                 self._voice.clear()
                 self._outbox.send("input_audio_buffer.cleared")
             case client.CreateItem():
                 await self._create(event.item, self._items.follower(event.previous_item_id))
             case client.TruncateItem():
                 self._truncate(self._items.get(event.item_id, "truncate"), event.audio_end_ms)
-            case client.DeleteItem():
+            case client.ItemCommand(type="conversation.item.delete"):
                 self._delete(self._items.get(event.item_id, "delete"))
-            case client.RetrieveItem():
+            case client.ItemCommand(type="conversation.item.retrieve"):
                 item = self._items.get(event.item_id, "retrieve")
                 self._outbox.send("conversation.item.retrieved", item=wire(item))
             case client.CreateResponse():
@@ -115,7 +115,7 @@ class RealtimeSession:
                 state_limits.set_state(self._voice.conversation, event.state)
             case client.Notice():
                 state_limits.notify(self._voice.conversation, event.text, self._service.queue)
-            case client.Reset():
+            case client.Command(type="boltvoice.reset"):
                 self._voice.clear()
                 self._core.reset()
 

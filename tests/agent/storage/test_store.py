@@ -164,6 +164,15 @@ async def test_barge_in_and_reset_are_stored_and_destroy_nothing(scripted, scrip
     assert len(second.messages) == 2 and said(store) == [["Count", "One"], ["Hello", "Fine."]]
 
 
+async def test_cut_of_an_earlier_reply_is_stored(scripted, scripted_model, store):
+    conversation = scripted_model.conversation(Shop().agent, name="ada")
+    scripted.say("One two three.", "Four.")
+    conversation.send("Count")
+    await conversation.send("More")
+    conversation.interrupt("One")
+    assert said(store) == [["Count", "One", "More"]]
+
+
 async def test_transcript_stays_whole_when_the_window_trims(twin_engine, store):
     engine = Scripted(twin_engine)
     engine.context = 500
