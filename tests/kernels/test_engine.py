@@ -43,7 +43,9 @@ async def predictions(options, length, folder):
         ("tiny", {}, 0.3),
     ],
 )
-async def test_model_predicts_what_it_does_without_the_kernels(model, changes, tolerance, quick_twin, tmp_path):
+async def test_model_predicts_what_it_does_without_the_kernels(
+    model, changes, tolerance, quick_twin, tmp_path
+):
     if model == "twin":
         model = shutil.copy(quick_twin, tmp_path)
     if "drafter" in changes:

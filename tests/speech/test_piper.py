@@ -1,11 +1,15 @@
+import json
 import shutil
+import sys
 
 import numpy as np
 import pytest
 
 from boltvoice.errors import InputError, ModelUnavailableError
 from boltvoice.models.hub.download import fetch
-from boltvoice.speech.loading import load_speech, load_voice
+from boltvoice.speech.loading import load_speech, load_voice, voice_files
+from boltvoice.speech.piper import Piper
+from tests.models.conftest import hub  # noqa: F401
 
 
 def silence_at_the_ends(audio):
@@ -67,3 +71,29 @@ def test_no_network_and_no_model_is_one_error_and_leaves_nothing(empty_home, mon
 def test_what_was_fetched_once_works_offline(speech, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     assert load_speech(language="en-GB").language == "en"
+
+
+def test_a_default_voice_that_is_not_served_points_to_the_option(hub):  # noqa: F811
+    with pytest.raises(ModelUnavailableError, match=r"de_DE-thorsten-medium.*404.*--voice") as raised:
+        load_voice("de")
+    assert "Check the name" not in str(raised.value)
+
+
+def test_a_voice_of_another_language_is_a_warning(caplog):
+    load_voice("en-GB", "en_US-ljspeech-medium")
+    assert not caplog.messages
+    load_voice("de", "en_US-ljspeech-medium")
+    assert "speaks 'en' and the agent 'de'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("phonemes", "module", "extra"),
+    [("japanese", "pyopenjtalk", "ja"), ("thai", "tltk", "th"), ("pinyin", "piper.g2pw_onnx", "zh")],
+)
+def test_a_missing_phonemizer_is_named(tmp_path, monkeypatch, phonemes, module, extra):
+    monkeypatch.setitem(sys.modules, module, None)
+    model, configuration = voice_files("en", None)
+    changed = json.loads(configuration.read_bytes()) | {"phoneme_type": phonemes}
+    (tmp_path / "voice.json").write_text(json.dumps(changed), encoding="utf-8")
+    with pytest.raises(InputError, match=rf"piper-tts\[{extra}\]"):
+        Piper(model, tmp_path / "voice.json")

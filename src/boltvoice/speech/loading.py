@@ -1,14 +1,17 @@
 """Fetches and loads the recogniser and the voice for a language."""
 
+import logging
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from boltvoice.errors import InputError
+from boltvoice.errors import InputError, ModelUnavailableError
 from boltvoice.speech.recognition import Recogniser
 from boltvoice.speech.synthesis import Voice
 from boltvoice.speech.text.chunker import chunks
 from boltvoice.speech.text.lexicons import primary_language
+
+logger = logging.getLogger(__name__)
 
 _DEFAULT_VOICES = {
     "en": "en_US-ljspeech-medium",
@@ -24,7 +27,7 @@ _DEFAULT_VOICES = {
     "zh": "zh_CN-huayan-medium",
 }
 _VOICES_REPO = "rhasspy/piper-voices"
-_VOICE_NAME = re.compile(r"(?P<locale>(?P<language>[a-z]{2,3})_[A-Z]{2})-(?P<speaker>\w+)-(?P<quality>\w+)")
+_VOICE_NAME = re.compile(r"[a-z]{2,3}_[A-Z]{2}-\w+-\w+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +60,16 @@ def load_voice(language: str = "en", voice: str | Path | None = None) -> Voice:
     from boltvoice.speech.piper import Piper
 
     chunks("Ready in 1 s.", language)  # Compiles the rules of wording now, and not during the first reply.
-    return Piper(*voice_files(language, voice))
+    piper = Piper(*voice_files(language, voice))
+    if piper.language and piper.language != primary_language(language):
+        logger.warning(
+            "The voice %s speaks %r and the agent %r, so words will be mispronounced. "
+            "Choose another with --voice, or change --language.",
+            voice,
+            piper.language,
+            language,
+        )
+    return piper
 
 
 def pull(*, language: str = "en", whisper: str = "base", voice: str | Path | None = None) -> None:
@@ -70,18 +82,11 @@ def pull(*, language: str = "en", whisper: str = "base", voice: str | Path | Non
 
 def voice_files(language: str, voice: str | Path | None) -> tuple[Path, Path]:
     """Return the model and its configuration."""
-    from boltvoice.models.hub.download import fetch
-
-    chosen = str(voice or _DEFAULT_VOICES.get(primary_language(language), ""))
-    if not chosen:
-        raise InputError(
-            f"There is no default voice for the language {language!r}. "
-            f"Name a Piper voice, or use one of {', '.join(_DEFAULT_VOICES)}."
-        )
-    if name := _VOICE_NAME.fullmatch(chosen):
-        folder = "/".join(name.group("language", "locale", "speaker", "quality"))
-        config = fetch(_VOICES_REPO, f"{folder}/{chosen}.onnx.json")
-        return fetch(_VOICES_REPO, f"{folder}/{chosen}.onnx"), config
+    if not voice:
+        return _default_voice_files(language)
+    chosen = str(voice)
+    if _VOICE_NAME.fullmatch(chosen):
+        return _fetch_voice(chosen)
     model = Path(chosen).expanduser()
     if not model.is_file():
         raise InputError(
@@ -92,3 +97,30 @@ def voice_files(language: str, voice: str | Path | None) -> tuple[Path, Path]:
     if not config.is_file():
         raise InputError(f"The voice {model} needs its configuration beside it. Put it at {config}.")
     return model, config
+
+
+def _default_voice_files(language: str) -> tuple[Path, Path]:
+    if not (name := _DEFAULT_VOICES.get(primary_language(language))):
+        raise InputError(
+            f"There is no default voice for the language {language!r}. "
+            f"Name a Piper voice with --voice, or use one of {', '.join(_DEFAULT_VOICES)}."
+        )
+    from boltvoice.models.hub.api import HubRefusedError
+
+    try:
+        return _fetch_voice(name)
+    except ModelUnavailableError as error:
+        why = f"The hub does not serve it ({error.status})." if isinstance(error, HubRefusedError) else error
+        raise ModelUnavailableError(
+            f"The default voice for {language!r}, {name}, cannot be had. {why} "
+            "--voice takes another Piper voice's name, or the path of its .onnx file."
+        ) from error
+
+
+def _fetch_voice(name: str) -> tuple[Path, Path]:
+    from boltvoice.models.hub.download import fetch
+
+    locale, speaker, quality = name.split("-")
+    path = f"{primary_language(locale)}/{locale}/{speaker}/{quality}/{name}.onnx"
+    config = fetch(_VOICES_REPO, f"{path}.json")
+    return fetch(_VOICES_REPO, path), config

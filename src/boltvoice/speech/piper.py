@@ -9,31 +9,50 @@ import numpy as np
 from piper import PiperConfig, PiperVoice, SynthesisConfig
 from piper.phonemize_espeak import ESPEAK_DATA_DIR
 
+from boltvoice import settings
 from boltvoice.errors import InputError
 from boltvoice.speech.audio import Audio, Samples
 from boltvoice.speech.runtime import default_threads, onnx_session
+from boltvoice.speech.text.lexicons import primary_language
 from boltvoice.textfiles import read_text
 
 _PAUSE_SECONDS = dict.fromkeys(".!?…。！？؟।", 0.25) | dict.fromkeys(",;:—–，、；：،", 0.12)
 _MID_CLAUSE_SECONDS = 0.01
 _PEAK = 0.8
 _AUDIBLE = 0.01
+_EXTRAS = {
+    "pinyin": "zh",
+    "japanese": "ja",
+    "thai": "th",
+}  # Piper's, for each type of phoneme that needs one.
 
 
 class Piper:
     """A `Voice` from a Piper model and its JSON configuration. It is warmed up when it is made."""
 
-    def __init__(self, model: Path, settings: Path, *, threads: int | None = None) -> None:
+    def __init__(self, model: Path, configuration: Path, *, threads: int | None = None) -> None:
         try:
-            config = PiperConfig.from_dict(json.loads(read_text(settings)))
+            described = json.loads(read_text(configuration))
+            config = PiperConfig.from_dict(described)
             session = onnx_session(model, threads or default_threads())
-            self._voice = PiperVoice(session, config, espeak_data_dir=_espeak_data())
+            # A pinyin voice downloads a model of its own, by default into the working directory.
+            self._voice = PiperVoice(
+                session, config, espeak_data_dir=_espeak_data(), download_dir=settings.models_dir()
+            )
             trial = np.concatenate(self._sentences("1, 2, 3, 4."))
         except Exception as error:  # ONNX Runtime's errors have no common base.
+            if isinstance(error, ImportError) and (extra := _EXTRAS.get(config.phoneme_type.value)):
+                raise InputError(
+                    f"The voice {model.stem} needs a phonemizer that is not installed ({error}). "
+                    f'Install it with: pip install "piper-tts[{extra}]"'
+                ) from error
             raise InputError(
-                f"{model} and {settings.name} are not a working Piper voice ({error}). Download both again."
+                f"{model} and {configuration.name} are not a working Piper voice ({error}). "
+                "Download both again."
             ) from error
         self.rate: int = config.sample_rate
+        self.language = primary_language((described.get("language") or {}).get("code", ""))
+        """Empty if the configuration does not say."""
         # One gain for the voice. Piper's own, a gain for each chunk, makes the loudness jump within a reply.
         self._gain = _PEAK / max(float(np.abs(trial).max()), 1e-3)
 

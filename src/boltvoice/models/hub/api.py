@@ -27,6 +27,14 @@ class HubUnreachableError(ModelUnavailableError):
     """The hub gave no answer, or a broken one. It has not said that the file is refused or absent."""
 
 
+class HubRefusedError(ModelUnavailableError):
+    """The hub has said that the file is absent, or not for this user. Asking again will not help."""
+
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+
+
 @dataclass(frozen=True, slots=True)
 class HubFile:
     """A file in a repository. Where its size and hash are known, a copy must match them."""
@@ -170,11 +178,13 @@ def _client(repo: str) -> Iterator[httpx2.Client]:
 def _check(response: httpx2.Response, repo: str, what: str) -> None:
     status = response.status_code
     if status in (httpx2.codes.UNAUTHORIZED, httpx2.codes.FORBIDDEN):
-        raise ModelUnavailableError(
-            f"The hub refused {repo} ({status}). Check its name, or set HF_TOKEN to a token that may read it."
+        raise HubRefusedError(
+            f"The hub refused {repo} ({status}). "
+            "Check its name, or set HF_TOKEN to a token that may read it.",
+            status,
         )
     if status == httpx2.codes.NOT_FOUND:
-        raise ModelUnavailableError(f"The hub does not have {what} in {repo} (404). Check the name.")
+        raise HubRefusedError(f"The hub does not have {what} in {repo} (404). Check the name.", status)
     if response.is_error:
         raise HubUnreachableError(f"The hub failed to serve {repo} ({status}). Try again later.")
 
