@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from boltvoice.agent.tools.context import ToolContext
     from boltvoice.agent.tools.escalation import escalation_tool
     from boltvoice.agent.tools.mcp import mcp_tools
+    from boltvoice.agent.tools.say import Say
     from boltvoice.chat.messages import Message, ToolCall
     from boltvoice.errors import (
         BoltvoiceError,
@@ -51,6 +52,7 @@ __all__ = [
     "ModelUnavailableError",
     "Reasoning",
     "ReplyText",
+    "Say",
     "Tool",
     "ToolCall",
     "ToolContext",
@@ -71,6 +73,7 @@ _HOMES = (
     "chat.messages",
     "agent.events",
     "agent.tools.context",
+    "agent.tools.say",
     "agent.tools",
     "agent.definition",
     "agent.conversation",

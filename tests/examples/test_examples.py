@@ -42,10 +42,10 @@ async def test_timer_speaks_up(scripted, scripted_model):
 async def test_robot_stops_dancing_when_told(scripted, scripted_model):
     conversation = scripted_model.conversation(robot.agent)
     events = conversation.events()
-    scripted.say(call("animate", move="dance"), "Wheee.", call("stop_moving"), "Stopped.")
+    scripted.say(call("animate", move="dance"), "Wheee.", call("stop_moving"))
     conversation.send("Dance")
     await until(events, ToolStarted)
-    await conversation.send("Stop")
+    assert (await conversation.send("Stop")).reply == "Stopped."
     await until(events, ToolResult, status="cancelled")
     robot.see(conversation, "A cat.", someone_arrived=True)
     await conversation.settled()

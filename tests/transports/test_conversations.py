@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from boltvoice import Agent, tool
+from boltvoice import Agent, Say, tool
 from tests.scripted import call
 from tests.server.browser import browser, visit  # noqa: F401
 from tests.server.conftest import serve, speech_models  # noqa: F401
@@ -29,6 +29,9 @@ MODEL = {
     "appointment": call("book"),
     "unlock": call("unlock", door="garden"),
     "story": STORY,
+    "light": call("light"),
+    "timer": call("timer"),
+    "poem": call("recite"),
     "": "Fine.",
 }
 SAY, BARGE_IN, CALENDAR_ANSWERS = "say", "barge_in", "calendar_answers"
@@ -44,6 +47,13 @@ CONVERSATIONS = {
         (SAY, "I need an appointment.", "On it.", ["book"]),
         (SAY, "What time is it?", "Fine.", ["book"]),
         (CALENDAR_ANSWERS, "", "You are booked.", ["book"]),
+    ],
+    "tool's own words": [
+        (SAY, "Please turn on the light.", "The light is on.", ["light"]),
+        (SAY, "Please start a timer.", "On it.", ["light", "timer"]),
+        (CALENDAR_ANSWERS, "", "Time is up.", ["light", "timer"]),
+        (SAY, "Read me a poem.", None, []),
+        (BARGE_IN, "Excuse me, what day is it?", "Fine.", ["light", "timer"]),
     ],
     "approval": [
         (SAY, "Please unlock the door.", QUESTION, []),
@@ -83,7 +93,22 @@ def shop(ran, calendar_answers):
         ran.append("unlock")
         return "unlocked"
 
-    return Agent("Mind the shop.", tools=[stock, book, unlock], promote_after=60)
+    @tool
+    def light():
+        ran.append("light")
+        return Say("The light is on.")
+
+    @tool(background=True)
+    async def timer():
+        ran.append("timer")
+        await calendar_answers.wait()
+        return Say("Time is up.")
+
+    @tool(read_only=True)
+    def recite():
+        return Say(STORY)
+
+    return Agent("Mind the shop.", tools=[stock, book, unlock, light, timer, recite], promote_after=60)
 
 
 @pytest.fixture

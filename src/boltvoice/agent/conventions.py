@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import pydantic_core
@@ -62,6 +63,11 @@ def result_text(result: ToolResult) -> str:
     if result.status == "repeated":
         shown = {"note": "Not run again: the same call was already made.", "that_call": shown}
     return cut(shown if isinstance(shown, str) else compact(shown), limits().tool_result_bytes)
+
+
+def with_words_said(result: Message, words: str) -> Message:
+    """Return a call's result with a note of what its tool has said, for a reply that goes on from there."""
+    return replace(result, content=f"{result.content}\nThe user has been told, so do not repeat it: {words}")
 
 
 def apology(language: str) -> str:

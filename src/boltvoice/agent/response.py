@@ -16,6 +16,7 @@ import pydantic
 from boltvoice.agent import consent, conventions
 from boltvoice.agent.events import Event, Reasoning, Record, ReplyText, ToolResult, TurnFinished, TurnStarted
 from boltvoice.agent.history import Item
+from boltvoice.agent.lookahead import Lookahead
 from boltvoice.agent.tools.runner import ToolRun, same_call
 from boltvoice.agent.tools.signatures import describe
 from boltvoice.agent.visit import Visit
@@ -37,7 +38,7 @@ _STRUCTURED_TRIES = 3
 
 class State(enum.Enum):
     SPECULATIVE = enum.auto()
-    """It generates, but runs no tool, changes no history and emits no event."""
+    """It generates and may run read-only tools, but changes no history and emits no event."""
     COMMITTED = enum.auto()
     """The agent is replying: generating, waiting for a tool, or being played."""
     FINISHED = enum.auto()
@@ -110,6 +111,10 @@ class Response:
         self._results: dict[str, ToolResult] = {}
         self._awaited: list[ToolRun] = []
         self._asked: list[ToolRun] = []
+        self._announced: list[ToolRun] = []
+        self._lookahead: Lookahead | None = None
+        self._tools_words: dict[str | None, str] = {}
+        """By call id, what tools have said since the last generation."""
         self._take_back_news: Callable[[Iterable[ToolResult]], None] | None = None
 
     @property
@@ -164,7 +169,7 @@ class Response:
         """Stop now, and keep what was heard. Calls that have begun go on."""
         if self.state in (State.FINISHED, State.CANCELLED):
             return
-        for running in (self.speculation, self._work, self.playback):
+        for running in (self.speculation, self._lookahead, self._work, self.playback):
             if running:
                 running.cancel()
         committed, heard, self.state = self.state is State.COMMITTED, self.heard, State.CANCELLED
@@ -212,9 +217,11 @@ class Response:
         """Open a response that answers no message."""
         visit, messages, reply = self._visit, self._history.messages(), self._reply
         if visit.has_news:
-            text = " ".join(visit.notices) or compact(visit.tools.untold[-1].update)
-            self._emit(TurnStarted("notice" if visit.notices else "update", text))
-            self._known, visit.acted_on = [*(run.so_far for run in visit.tools.untold), *visit.acted_on], []
+            runs, notices = visit.next_news()
+            self._announced = runs
+            text = " ".join(notices) or compact(runs[-1].update)
+            self._emit(TurnStarted("notice" if notices else "update", text))
+            self._known, visit.acted_on = [*(run.so_far for run in runs), *visit.acted_on], []
             self._take_back_news = visit.tell_news(self._history.add(reply, before=before, new_turn=True))
         elif not messages or messages[-1].role == "assistant":
             self._emit(TurnStarted("notice", text := conventions.YOUR_TURN))
@@ -233,7 +240,10 @@ class Response:
                 await self._wait_for([run for run in answered if self._is_awaited(run)])
                 self._known += [run.so_far for run in answered]
                 self._visit.tell(self._reply, answered)
-            await self._call_tools_and_reply()
+            if self._say_for(runs := answered or self._announced, len(runs)):
+                self._ask_consent()
+            else:
+                await self._call_tools_and_reply()
         except Exception as error:
             self._stop_writing(error=error)
         else:
@@ -250,6 +260,8 @@ class Response:
                     return self._ask_consent()
                 break
             runs = await self._call(generated.calls)
+            if self._say_for(runs, len(generated.calls)):
+                return self._ask_consent()
             if any(self._is_yielded(run) and not run.held for run in runs):
                 return await asyncio.sleep(0)  # The calls start, so `ToolStarted` comes before the end.
             held = self._visit.tools.awaiting_consent
@@ -277,6 +289,8 @@ class Response:
             item = Item.of_call(call, conventions.result_text(result), self._reply)
             last = self._history.add(item, after=last)
             runs += [run] if isinstance(run, ToolRun) else []
+            if isinstance(run, ToolRun) and self._lookahead and not run.held:
+                run.attempt = self._lookahead.attempts.pop(call.id, None)
             if isinstance(run, ToolRun) and self._is_awaited(run):
                 run.on_outcome = partial(self._take_result, item)
                 self._awaited.append(run)
@@ -286,6 +300,18 @@ class Response:
         await self._wait_for(self._awaited)
         self._stop_waiting()
         return runs
+
+    def _say_for(self, runs: Sequence[ToolRun], calls: int) -> bool:
+        """Write the words of those that returned `Say`. Returns whether that covers this many calls."""
+        if self.window.options.as_type:
+            return False
+        told = [run for run in runs if run.words and run not in self._visit.tools.untold]
+        self._tools_words = {run.call.id: run.words for run in told}
+        for run in told:
+            self._write(run.words)
+        if told and self.playback:
+            self.playback.flush()
+        return 0 < len(told) == calls
 
     def _ask_consent(self, runs: Sequence[ToolRun] = ()) -> None:
         """End with the question about these calls, or else about any that the user has yet to hear of."""
@@ -319,13 +345,20 @@ class Response:
         self._visit.tell(self._reply)
         self.window.make_room(self._visit, self._reply)
         self._visit.tell(self._reply)  # Trimming may have dropped the state.
-        messages = (*self._history.messages(before=self._reply), *extra)
+        messages = [
+            conventions.with_words_said(message, words)
+            if (words := self._tools_words.get(message.tool_call_id))
+            else message
+            for message in (*self._history.messages(before=self._reply), *extra)
+        ]
         request = replace(self.window.request(messages, thinking=self._thinking), **changes)
         return self._scope.spawn(self._generate(request))
 
     async def _generate(self, request: Request) -> _Generated:
         generated, reasoning = _Generated([]), ""
-        outputs = self.window.engine.generate(replace(request, ticket=self._ticket))
+        request = replace(request, ticket=self._ticket)
+        ahead = self._lookahead and self._lookahead.outputs_for(request)
+        outputs = ahead or self.window.engine.generate(request)
         async with contextlib.aclosing(outputs):
             async for output in outputs:
                 self.first_output_at = self.first_output_at or time.perf_counter()
@@ -350,6 +383,9 @@ class Response:
         self._reply.message = replace(self._reply.message, reasoning=reasoning.strip())
         if self.playback:
             self.playback.flush()  # "One moment" is said while the tool runs.
+        if generated.calls and self.state is State.SPECULATIVE:
+            reply = replace(self._reply.message, tool_calls=tuple(generated.calls))
+            self._lookahead = Lookahead(self.window, self._visit.tools, request, reply)
         return generated
 
     def _write(self, text: str, *, continues: bool = False) -> None:
@@ -396,6 +432,8 @@ class Response:
 
     def _stop_writing(self, *, interrupted: bool = False, error: Exception | None = None) -> None:
         self._stop_waiting()
+        if self._lookahead:
+            self._lookahead.cancel()
         if not self._reply.text:
             self._history.remove(self._reply)
         if interrupted or error:

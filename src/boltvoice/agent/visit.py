@@ -74,10 +74,15 @@ class Visit:
         self.tools.untold = [run for run in self.tools.untold if run not in told]
         return items
 
+    def next_news(self) -> tuple[list[ToolRun], list[str]]:
+        """Return the next announcement's updates and notices. Those with `Say` have one to themselves."""
+        worded = [run for run in self.tools.untold if run.words]
+        return (worded, []) if worded else (list(self.tools.untold), list(self.notices))
+
     def tell_news(self, before: Item) -> Callable[[Iterable[ToolResult]], None]:
-        """Tell every update and notice. Returns a function that takes them back, to be announced later."""
-        runs, notices, state = list(self.tools.untold), self.notices, self._state_messages(())
-        recovered, self.notices = len(self.recovery.updates), []
+        """Tell the `next_news`. Returns a function that takes it back, to be announced later."""
+        (runs, notices), state = self.next_news(), self._state_messages(())
+        recovered, self.notices = len(self.recovery.updates), self.notices[len(notices) :]
         items = self.tell(before, runs, notices)[recovered:]
 
         def take_back(calls: Iterable[ToolResult]) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Literal
 
-from boltvoice import Agent, Conversation, ToolContext, tool
+from boltvoice import Agent, Conversation, Say, ToolContext, tool
 
 SECONDS = {"wave": 3, "nod": 2, "dance": 20, "look around": 6}
 
@@ -20,10 +20,10 @@ async def animate(move: Literal["wave", "nod", "dance", "look around"], context:
 
 
 @tool
-def stop_moving(context: ToolContext) -> str:
+def stop_moving(context: ToolContext) -> Say:
     """Stop moving at once."""
     context.cancel("animate")
-    return "Stopped."
+    return Say("Stopped.")
 
 
 agent = Agent(

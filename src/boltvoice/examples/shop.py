@@ -25,7 +25,7 @@ def find(part: str) -> str | None:
     return next((name for name in STOCK if words(name) <= words(part)), None)
 
 
-@tool
+@tool(read_only=True)
 def check_stock(part: str) -> dict[str, object]:
     """Count how many of a spare part are on the shelf.
 
@@ -36,7 +36,7 @@ def check_stock(part: str) -> dict[str, object]:
     return {"part": name, "in_stock": STOCK[name]} if name else {"error": f"We do not sell {part}."}
 
 
-@tool
+@tool(read_only=True)
 def get_price(part: str) -> dict[str, object]:
     """Look up how much a part costs, fitted.
 

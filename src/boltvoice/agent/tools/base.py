@@ -32,6 +32,7 @@ class Tool:
     background: bool = False
     confirm: Confirm = False
     question: str | None = None
+    read_only: bool = False
     timeout: float | None = DEFAULT_TIMEOUT
 
     def __post_init__(self) -> None:
@@ -39,6 +40,8 @@ class Tool:
             raise InputError(f"{self.name!r} cannot name a tool. Use letters, digits, '_', '-' and '.'.")
         if self.timeout is not None and not self.timeout > 0:
             raise InputError(f"The timeout of the tool {self.name} must be above zero, or None for no limit.")
+        if self.read_only and self.confirm:
+            raise InputError(f"The tool {self.name} cannot be both read_only, to run early, and confirmed.")
         if self.question is not None:
             self._check_question(self.question)
 
@@ -110,6 +113,7 @@ def tool(
     background: bool = False,
     confirm: Confirm = False,
     question: str | None = None,
+    read_only: bool = False,
     timeout: float | None = DEFAULT_TIMEOUT,
 ) -> Callable[[Callable[..., Any]], FunctionTool]: ...
 def tool(
@@ -120,6 +124,7 @@ def tool(
     background: bool = False,
     confirm: Confirm = False,
     question: str | None = None,
+    read_only: bool = False,
     timeout: float | None = DEFAULT_TIMEOUT,
 ) -> FunctionTool | Callable[[Callable[..., Any]], FunctionTool]:
     """Make a function, plain or async, into a tool. The model is shown its type hints and its docstring.
@@ -130,6 +135,7 @@ def tool(
         confirm: Hold each call until the user or the application approves; with "application", only it.
         question: What the user is asked, such as "Book {day} at {time}?", with the call's arguments filled
             in. The default reads out the tool's name and arguments.
+        read_only: It changes nothing, so it may run before the user's turn is final, and perhaps in vain.
         timeout: Seconds after which a call is given up, or None for no limit.
     """
 
@@ -147,6 +153,7 @@ def tool(
             background=background,
             confirm=confirm,
             question=question,
+            read_only=read_only,
             timeout=timeout,
             function=function,
             signature=signature,

@@ -27,12 +27,14 @@ class ToolContext:
     Its methods may be called from any thread.
     """
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, committed: "asyncio.Future[None] | None" = None) -> None:
+        """What a call asks for before its turn is `committed` waits for that, and may never happen."""
         self.data: Any = host.data
         """The conversation's own data: what was given to `Model.conversation`, or else a dict."""
         self.cancelled = threading.Event()
         """Set when the call is cancelled or out of time. A thread cannot be stopped, so it should look."""
         self._host = host
+        self._committed = committed
         self._loop = asyncio.get_running_loop()
 
     def set_state(self, facts: Mapping[str, object] | None = None, /, **more: object) -> None:
@@ -48,5 +50,11 @@ class ToolContext:
         self._on_loop(self._host.cancel_tool, tool)
 
     def _on_loop(self, action: Callable[[Any], None], argument: object) -> None:
+        def act() -> None:
+            if self._committed and not self._committed.done():
+                self._committed.add_done_callback(lambda _: action(argument))
+            else:
+                action(argument)
+
         with contextlib.suppress(RuntimeError):  # A thread may outlive the loop.
-            self._loop.call_soon_threadsafe(action, argument)
+            self._loop.call_soon_threadsafe(act)

@@ -175,6 +175,7 @@ def mcp_tools(
     headers: Mapping[str, str] | None = None,
     background: Collection[str] = (),
     confirm: Collection[str] = (),
+    read_only: Collection[str] = (),
     timeout: float | None = DEFAULT_TIMEOUT,
 ) -> list[Tool]:
     """Connect to an MCP server, for as long as the program runs, and return some of its tools.
@@ -187,15 +188,16 @@ def mcp_tools(
         headers: HTTP headers for a URL, such as Authorization.
         background: Those of the names that `@tool(background=True)` would suit.
         confirm: Those of the names whose calls wait for approval.
+        read_only: Those of the names that change nothing. The server's own `readOnlyHint` is not trusted.
         timeout: Seconds after which a call is given up, or None for no limit.
     """
     is_url = isinstance(server, str) and server.startswith(("http://", "https://"))
     if not server or (isinstance(server, str) and not is_url):
         raise InputError('An MCP server is a URL, or a command as a list such as ["python", "home.py"].')
-    if any(isinstance(names, str | bool) for names in (allow, background, confirm)):
-        raise InputError("`allow`, `background` and `confirm` are lists of the names of tools.")
-    if stray := [name for name in (*background, *confirm) if name not in allow]:
-        raise InputError(f"{stray[0]} is in `background` or `confirm`, and not in `allow`.")
+    if any(isinstance(names, str | bool) for names in (allow, background, confirm, read_only)):
+        raise InputError("`allow`, `background`, `confirm` and `read_only` are lists of the names of tools.")
+    if stray := [name for name in (*background, *confirm, *read_only) if name not in allow]:
+        raise InputError(f"{stray[0]} is in `background`, `confirm` or `read_only`, and not in `allow`.")
     where = server if isinstance(server, str) else tuple(os.fspath(word) for word in server)
     target = _Target(where, env or {}, headers or {}, Path(cwd or ".").expanduser().absolute())
     link = _Link(target)
@@ -210,6 +212,7 @@ def mcp_tools(
                 parameters=offered[name].input_schema,
                 background=name in background,
                 confirm=name in confirm,
+                read_only=name in read_only,
                 timeout=timeout,
                 link=link,
             )

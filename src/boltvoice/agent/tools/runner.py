@@ -1,6 +1,7 @@
 """Running calls: checking them, holding them for approval, timing them out, and keeping their outcomes."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ from boltvoice.agent.conventions import plain_data
 from boltvoice.agent.events import ApprovalNeeded, Event, Status, ToolResult, ToolStarted
 from boltvoice.agent.tools.base import Tool
 from boltvoice.agent.tools.context import Host, ToolContext
+from boltvoice.agent.tools.say import Say
 from boltvoice.chat.messages import ToolCall
 from boltvoice.scope import TaskScope
 from boltvoice.settings import limits
@@ -18,6 +20,26 @@ logger = logging.getLogger(__name__)
 
 def same_call(one: ToolCall, other: ToolCall) -> bool:
     return (one.name, one.arguments) == (other.name, other.arguments)
+
+
+class Attempt:
+    """A tool at work. Until it is `committed`, nothing that it asks of its context takes effect."""
+
+    def __init__(self, runner: "ToolRunner", tool: Tool, arguments: Mapping[str, Any]) -> None:
+        self.committed: asyncio.Future[None] = asyncio.Future()
+        self._context = ToolContext(runner.host, self.committed)
+        self.task = runner.scope.spawn(self._run(tool, arguments))
+        """Its result is what the tool returned or raised."""
+
+    def cancel(self) -> None:
+        self._context.cancelled.set()
+        self.task.cancel()
+
+    async def _run(self, tool: Tool, arguments: Mapping[str, Any]) -> object:
+        try:
+            return await tool.run(arguments, self._context)
+        except (Exception, SystemExit) as error:
+            return error
 
 
 class ToolRun:
@@ -38,8 +60,10 @@ class ToolRun:
         """The result, or the exception, of a tool that the application runs."""
         self.on_outcome: Callable[[ToolResult], None] | None = None
         """Set while the outcome can still be the call's own result. Otherwise it becomes a tool update."""
+        self.attempt: Attempt | None = None
+        self.words = ""
+        """What the tool gave to `Say`."""
         self._runner = runner
-        self._context = ToolContext(runner.host)
         self._approval: asyncio.Future[bool] = asyncio.Future()
         if not self.confirm:
             self._approval.set_result(True)
@@ -88,7 +112,9 @@ class ToolRun:
         limit = asyncio.timeout(self.tool.timeout)
         try:
             async with limit:
-                result = plain_data(await self._result())
+                value = await self._result()
+            result = plain_data(value.result if isinstance(value, Say) else value)
+            self.words = value.text.strip() if isinstance(value, Say) else ""
             await asyncio.sleep(0)  # What the tool asked of its context lands before its result does.
             self._finish("ok", result)
         except asyncio.CancelledError:
@@ -104,14 +130,16 @@ class ToolRun:
 
     async def _result(self) -> object:
         if not self.tool.run_by_application:
-            return await self.tool.run(self.arguments, self._context)
-        if isinstance(result := await self.supplied, Exception):
+            self.attempt = self.attempt or Attempt(self._runner, self.tool, self.arguments)
+            self.attempt.committed.set_result(None)
+        if isinstance(result := await (self.attempt.task if self.attempt else self.supplied), BaseException):
             raise result
         return result
 
     def _give_up(self, status: Status, reason: str) -> None:
         if not self.outcome.done():
-            self._context.cancelled.set()
+            if self.attempt:
+                self.attempt.cancel()
             self._work.cancel()
             self._finish(status, {"error": reason})
 
@@ -164,6 +192,14 @@ class ToolRunner:
         if run.held:
             self.emit(ApprovalNeeded(call))
         return run
+
+    def start_early(self, call: ToolCall, tools: Sequence[Tool]) -> Attempt | None:
+        """Start a call of a speculation, if its tool is read-only and its arguments are right."""
+        for tool in tools:
+            if tool.name == call.name and tool.read_only and not (tool.background or tool.run_by_application):
+                with contextlib.suppress(Exception):
+                    return Attempt(self, tool, tool.check(call.arguments))
+        return None
 
     def settle(self, run: ToolRun) -> None:
         self.unfinished.remove(run)
