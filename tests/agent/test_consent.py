@@ -1,12 +1,20 @@
 """A yes runs a held call only as the answer to the product's own question, heard to its end."""
 
 import datetime
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
-from boltvoice import Agent, InputError, Tool, ToolResult, tool
+from boltvoice import Agent, InputError, Message, Tool, ToolResult, tool
+from boltvoice.agent.conversation import core_of
+from boltvoice.agent.history import Item
+from boltvoice.speech.vad import RATE
+from boltvoice.voice.events import ReplyPlayed
+from boltvoice.voice.session import TurnPolicy, VoiceSession
 from tests.agent.counter import said
 from tests.scripted import call, until
+from tests.voice.room import Room
 
 QUESTION = "Book Monday at 23:30?"
 
@@ -33,14 +41,24 @@ async def asking(scripted, scripted_model, booked):
 
 @pytest.mark.parametrize(
     "answer",
-    ["Yes", "Yes, no problem", "Sure, why not", "Sure, why not?", "OK go ahead, thanks", "That’s right."],
+    [
+        "Yes",
+        "Yes, that's it",
+        "Yes, no problem",
+        "Sure, why not",
+        "Sure, why not?",
+        "OK go ahead, thanks",
+        "That’s right.",
+    ],
 )
 async def test_yes_approves(asking, booked, answer):
     await asking.send(answer)
     assert booked == ["Monday"]
 
 
-@pytest.mark.parametrize("answer", ["No.", "No thanks", "Do not do it", "That's not correct", "Cancel that"])
+@pytest.mark.parametrize(
+    "answer", ["No.", "No, don't book it", "No thanks", "Do not do it", "That's not correct", "Cancel that"]
+)
 async def test_no_refuses(asking, booked, answer):
     events = asking.events()
     await asking.send(answer)
@@ -53,6 +71,9 @@ async def test_no_refuses(asking, booked, answer):
         "Is that correct",
         "Do I",
         "Okay?",
+        "Correct, right?",
+        "No, go ahead",
+        "No idea",
         "Yes, but on Tuesday",
         "Yes. No.",
         "I'm not sure",
@@ -131,3 +152,41 @@ async def test_one_yes_does_not_approve_both_a_call_and_its_correction(asking, s
     assert (await asking.send("No, Friday at eight")).reply == "Book Friday at 20:00?"
     await asking.send("Yes")
     assert booked == ["Friday"]
+    assert (await asking.send("Okay, thanks")).reply == "Fine."
+    await asking.send("Okay")
+    assert booked == ["Friday"]
+
+
+async def test_yes_to_a_message_that_a_client_added_does_not_count(asking, booked):
+    core_of(asking).add(Item(Message("assistant", "Are you still there?")))
+    assert (await asking.send("Yes")).reply == f"Fine. {QUESTION}" and not booked
+
+
+async def test_question_that_failed_to_sound_cannot_be_answered(scripted, counter, world, speech):
+    def fail(text):
+        raise RuntimeError("The voice broke.")
+
+    conversation, mute = counter(), replace(speech, voice=SimpleNamespace(rate=RATE, synthesise=fail))
+    async with VoiceSession(conversation, mute) as session:
+        scripted.say(call("unlock"))
+        events = session.events()
+        conversation.send("Open up")
+        await until(events, ReplyPlayed)
+        await conversation.send("Yes")
+    assert not world.ran
+
+
+async def test_yes_spoken_before_the_question_and_committed_after_it(scripted, counter, world, speech):
+    conversation, manual = counter(), TurnPolicy(vad=False, barge_in=False, responds=False)
+    async with VoiceSession(conversation, speech, manual, rate=RATE) as session:
+        room = Room(session, speech)
+        session.press()
+        await room.say("Yes, please go ahead.")
+        await room.wait(0.3)
+        scripted.say(call("unlock"))
+        await conversation.send("Open up")
+        await room.wait_until(lambda: room.of(ReplyPlayed))
+        await session.commit()
+        session.core.respond()
+        await room.wait(0.1)
+    assert "did not count" in str(conversation.messages) and not world.ran

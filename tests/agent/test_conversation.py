@@ -3,7 +3,17 @@ from itertools import pairwise
 
 import pytest
 
-from boltvoice import Agent, ConversationReset, Model, ReplyText, ToolContext, ToolResult, TurnStarted, tool
+from boltvoice import (
+    Agent,
+    ConversationReset,
+    InputError,
+    Model,
+    ReplyText,
+    ToolContext,
+    ToolResult,
+    TurnStarted,
+    tool,
+)
 from boltvoice.agent.conversation import core_of
 from tests.agent.counter import COUNTER, said
 from tests.scripted import call, until
@@ -182,6 +192,24 @@ async def test_history_keeps_what_was_heard_of_each_of_two_replies(scripted, cou
     await conversation.send("More")
     conversation.interrupt("One two")
     assert said(conversation) == ["Count", "One two", "More"]
+
+
+async def test_barge_in_leaves_earlier_turns_that_began_alike(scripted, counter):
+    conversation = counter()
+    scripted.say("It is 5 pounds.", "It is five fifty.")
+    await conversation.send("Lid?")
+    await conversation.send("Cup?")
+    conversation.interrupt("It is 5")
+    assert said(conversation)[:3] == ["Lid?", "It is 5 pounds.", "Cup?"]
+
+
+async def test_nothing_is_speculated_while_the_queue_is_full(counter):
+    def refuse():
+        raise InputError("Busy.")
+
+    core = core_of(counter())
+    core.admit = refuse
+    assert core.speculate("Lids?") is None
 
 
 async def test_turn_does_not_wait_for_other_conversations_speculations(scripted, scripted_model):

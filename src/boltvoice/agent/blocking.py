@@ -9,7 +9,7 @@ from collections.abc import Coroutine, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from boltvoice.agent.config import AgentConfig
+from boltvoice.agent.definition import Agent
 from boltvoice.agent.events import TurnFinished
 from boltvoice.agent.model import Model, load
 
@@ -47,7 +47,7 @@ class _Runner:
 _runner = _Runner()  # This module is imported only when it is needed.
 
 
-def ask(agent: AgentConfig, text: str, as_type: Any, name: str | None, options: Mapping[str, Any]) -> Any:
+def ask(agent: Agent, text: str, as_type: Any, name: str | None, options: Mapping[str, Any]) -> Any:
     async def answer() -> Any:
         model = await _runner.model(name, options)
         async with contextlib.aclosing(model.conversation(replace(agent, reset_after=None))) as conversation:

@@ -29,11 +29,12 @@ _PHRASES = {
         "yes|yeah|yep|yup|sure|ok|okay|alright|all right|absolutely|definitely|certainly|of course|correct|"
         "confirm|confirmed|i confirm|proceed|go ahead|go for it|do it|do that|please do|i do|i'm sure|"
         "i am sure|that's right|that is right|that's correct|that is correct|that's fine|sounds good|"
-        "no problem|no worries",
+        "no problem|no worries|that's ok|that's okay|that is ok|that is okay|that's it|confirm it|"
+        "confirm that|i would",
         "no|nope|nah|no way|never|never mind|not now|not yet|don't|dont|do not|don't do it|don't do that|"
         "do not do it|do not do that|please don't|please do not|cancel|cancel it|cancel that|stop|"
         "absolutely not|definitely not|certainly not|of course not|that's wrong|that's not right|"
-        "that's not correct",
+        "that's not correct|i changed my mind|i've changed my mind|i don't want that|i don't want it",
         "please|thanks|thank you|thank you very much|why not|right|i am|it is|oh|well|um|uh",
     ),
     "fr": _Phrases(
@@ -73,6 +74,7 @@ _PHRASES = {
         "graag|alsjeblieft|bedankt|waarom niet",
     ),
 }
+_WHY_NOT = "why not|pourquoi pas|warum nicht|por qué no|perché no|por que não|waarom niet"
 
 
 def question(tool: Tool, arguments: Mapping[str, Any], language: str) -> str:
@@ -94,8 +96,9 @@ def question(tool: Tool, arguments: Mapping[str, Any], language: str) -> str:
 def answer(text: str, language: str) -> bool | None:
     """Return True for a yes, False for a no, and None for anything else.
 
-    All of the text must be known phrases that agree, so "Yes, but the back door" and "Is that correct" are
-    neither. Nor is a question, such as "Okay?", unless it is only a "why not?".
+    All of a yes must be known phrases that agree, so "Yes, but the back door" and "Is that correct" are
+    neither. Nor is a question, such as "Okay?", unless it is only a "why not?". A no may go on in any words
+    after a mark, as in "No, don't book it", unless they hold a yes.
     """
     phrases = _phrases(language)
     meanings = {
@@ -107,10 +110,11 @@ def answer(text: str, language: str) -> bool | None:
     # A phrase does not span a punctuation mark: "No, worries" is not "No worries".
     text = " ".join(text.lower().replace("’", "'").split())
     found = re.findall(rf"({known})(?![\w'-])([ .!]*\?)?|\w+", text)
-    if not all(phrase and (meanings[phrase] is None or not mark) for phrase, mark in found):
+    verdicts = {meanings[phrase] for phrase, _ in found if phrase} - {None}
+    if len(verdicts) != 1 or any(mark and not re.fullmatch(_WHY_NOT, phrase) for phrase, mark in found):
         return None
-    verdicts = {meanings[phrase] for phrase, _ in found} - {None}
-    return verdicts.pop() if len(verdicts) == 1 else None
+    opens_with_no = re.match(rf"({phrases.no.partition('|')[0]})[,.!]", text) and not text.endswith("?")
+    return verdicts.pop() if opens_with_no or all(phrase for phrase, _ in found) else None
 
 
 def _phrases(language: str) -> _Phrases:

@@ -1,15 +1,16 @@
 """The public face of a conversation. The work is done in `core.py`."""
 
 import asyncio
+import itertools
 from collections.abc import AsyncIterator, Awaitable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import pydantic
 
-from boltvoice.agent.config import AgentConfig
 from boltvoice.agent.conventions import checked_notice
 from boltvoice.agent.core import Core
+from boltvoice.agent.definition import Agent
 from boltvoice.agent.events import Event, TurnFinished
 from boltvoice.agent.response import Response
 from boltvoice.agent.tools.runner import ToolRun
@@ -24,7 +25,7 @@ class Conversation:
         self._core = core
 
     @property
-    def agent(self) -> AgentConfig:
+    def agent(self) -> Agent:
         """The `Agent` that it was begun with."""
         return self._core.options.agent
 
@@ -94,6 +95,7 @@ class Conversation:
         """
         self._core.interrupt()
         if heard is not None and (latest := self._core.responses[::-1]):
+            latest[1:] = itertools.takewhile(lambda earlier: earlier.followed, latest[1:])
             playing = next((one for one in latest if one.text.startswith(heard)), latest[0])
             for response in latest[: latest.index(playing) + 1]:
                 response.cut(len(heard) if response is playing else 0)

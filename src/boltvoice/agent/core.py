@@ -6,7 +6,7 @@ The public `Conversation`, a voice session and the server's routes are each a th
 import asyncio
 import contextlib
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -59,7 +59,7 @@ class Core:
         self.earlier_runs: list[ToolRun] = []
         """Calls that were still running when an earlier visit ended."""
         self.listeners: list[Callable[[Event], None]] = []
-        """Each is called at once with every event and record, so it must not call back in."""
+        """Each is called at once with every event and record. None may start or cancel a response."""
         self.admit: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
         """Gives a place that a response holds until it is written, or raises `BoltvoiceError`."""
         self._engine = engine
@@ -71,7 +71,7 @@ class Core:
         self._window = Window(options, engine, self._slot_owner)
         self._queue: deque[_Job] = deque()
         self._job: _Job | None = None
-        """That of the response that is being generated."""
+        """The job whose response is being generated."""
         self._unanswered: UserMessage | None = None
         self._supplied: list[ToolResult] = []
         self._speculation: Response | None = None
@@ -105,6 +105,11 @@ class Core:
         return bool(self._queue or (self._job and self._job.prompted))
 
     @property
+    def questions_heard(self) -> list[ToolRun]:
+        """The held calls that a yes or a no would now decide."""
+        return [run for latest in self.responses[-1:] for run in latest.questions_heard if run.to_ask]
+
+    @property
     def unfinished(self) -> list[ToolRun]:
         return [run for run in self.earlier_runs + self.visit.tools.unfinished if not run.outcome.done()]
 
@@ -120,20 +125,25 @@ class Core:
             events.put(outcome)
         return events
 
-    def add(self, item: Item, *, before: Item | None = None) -> None:
+    def add(
+        self, item: Item, *, before: Item | None = None, answers: Sequence[ToolRun] | None = None
+    ) -> None:
         """Add an item to the history. Nothing answers it until `respond`.
 
+        `answers` is `questions_heard` as it was when a user's message was spoken, if that was earlier.
         Raises `ContextOverflowError` if it could never fit.
         """
         role, at_end = item.message.role, before is None and not item.empty
         if item.text and not item.call:
             self._window.check([Message("user", item.text)])
         if role == "user" and at_end:
-            self._unanswered = self._receive(item)
+            self._unanswered = self._receive(item, answers)
         elif role == "user":
             item.message = user_message(item.text)
         elif role != "system" and at_end:
             self._unanswered = None
+            if role == "assistant" and self.responses:
+                self.responses[-1].withdraw_question()
         self.history.add(item, before=before, new_turn=role == "user" and at_end)
         self._loop.call_soon(self._trim)
 
@@ -288,6 +298,7 @@ class Core:
             self._events.emit(event)
         if isinstance(event, TurnFinished) and (job := self._job):
             self._job = None
+            self.responses[-1].followed = bool(self._queue) or self.visit.has_news
             self._complete(job, self.responses[-1])
             self._loop.call_soon(self._after_response)
         elif isinstance(event, ResponseEnded):
@@ -347,10 +358,10 @@ class Core:
             self._speculation, response.window = None, window
         return response if right else None
 
-    def _receive(self, item: Item) -> UserMessage:
-        """Note what a user's message can answer as it comes: a question put later is none that it heard."""
+    def _receive(self, item: Item, answers: Sequence[ToolRun] | None = None) -> UserMessage:
+        """Take a user's message. It can answer only questions that were heard before it."""
         text, item.message = item.text, user_message(item.text)
-        answerable = [run for latest in self.responses[-1:] for run in latest.questions_heard if run.to_ask]
+        answerable = [run for run in self.questions_heard if answers is None or run in answers]
         for run in answerable:
             run.to_ask = False
         return UserMessage(item, text, answerable)
@@ -368,7 +379,9 @@ class Core:
 
     @property
     def _may_speculate(self) -> bool:
-        return not (self._job or self._queue or self._engine.metered or self._events.closed)
+        with contextlib.suppress(BoltvoiceError), self.admit():  # Not while the server's queue is full.
+            return not (self._job or self._queue or self._engine.metered or self._events.closed)
+        return False
 
     def _request_for(self, text: str, window: Window, thinking: bool, before: Item | None = None) -> Request:
         """Return the request that a user's message would lead to."""

@@ -1,15 +1,24 @@
 """An agent: who it is and what it can do."""
 
-from dataclasses import dataclass
+import inspect
+import logging
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from types import MappingProxyType
 from typing import Any, TypeVar, overload
 
-from boltvoice.agent.config import AgentConfig
+from boltvoice.agent.tools import Tool, tool
+from boltvoice.errors import InputError
+from boltvoice.settings import limits
+
+logger = logging.getLogger(__name__)
 
 _T = TypeVar("_T")
 
 
 @dataclass(frozen=True, eq=False)
-class Agent(AgentConfig):
+class Agent:
     """An immutable definition. `dataclasses.replace` makes a variant, and many conversations can share one.
 
     Attributes:
@@ -28,6 +37,46 @@ class Agent(AgentConfig):
         apology: What it says when the model produces no answer at all, in place of the language's default.
     """
 
+    instructions: str
+    _: KW_ONLY
+    tools: Sequence[Tool] = ()
+    name: str | None = None
+    state: Mapping[str, object] = field(default_factory=dict)
+    thinking: bool | Callable[[str], bool] = False
+    thinking_budget: int = 256
+    conversational: bool = True
+    language: str = "en"
+    voice: str | None = None
+    vocabulary: Sequence[str] = ()
+    promote_after: float = 2.0
+    reset_after: float | None = None
+    apology: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.instructions, str):
+            raise InputError("An agent's first argument is its instructions, as a string.")
+        for name in ("tools", "vocabulary"):
+            if isinstance(given := getattr(self, name), str | Tool) or callable(given):
+                raise InputError(f"An agent's `{name}` is a list. Put [brackets] round it.")
+        if isinstance(self.state, str) or callable(self.state):
+            raise InputError(
+                "An agent's `state` is a dict of the facts to start with. "
+                "Change them with a conversation's `set_state`."
+            )
+        if self.thinking_budget < 0 or self.promote_after < 0:
+            raise InputError("An agent's `thinking_budget` and `promote_after` cannot be negative.")
+        if self.reset_after is not None and not self.reset_after > 0:
+            raise InputError("An agent's `reset_after` is a number of seconds above zero, or None.")
+        settle = object.__setattr__
+        for name in ("thinking", "conversational"):
+            if isinstance(given := getattr(self, name), str) and given:
+                logger.warning("An agent's %s=%r counts as True. Write True or False.", name, given)
+                settle(self, name, True)
+        settle(self, "instructions", inspect.cleandoc(self.instructions))
+        settle(self, "tools", _checked_tools(tuple(self.tools)))
+        settle(self, "vocabulary", tuple(self.vocabulary))
+        settle(self, "state", MappingProxyType(dict(self.state)))
+
     @overload
     def ask(self, text: str, *, as_type: None = None, model: str | None = None, **options: Any) -> str: ...
     @overload
@@ -41,3 +90,18 @@ class Agent(AgentConfig):
         from boltvoice.agent.blocking import ask
 
         return ask(self, text, as_type, model, options)
+
+
+def _checked_tools(given: Sequence[Any]) -> tuple[Tool, ...]:
+    for entry in given:
+        if isinstance(entry, list | tuple):
+            raise InputError("There is a list inside `tools`. Unpack it, as in tools=[mine, *others].")
+        if not (isinstance(entry, Tool) or inspect.isroutine(entry)):
+            raise InputError(f"{entry!r} is not a tool. Give a function, with or without @tool.")
+    tools = tuple(entry if isinstance(entry, Tool) else tool(entry) for entry in given)
+    if len(tools) > (most := limits().tools):
+        raise InputError(f"The agent has {len(tools)} tools. The limit, BOLTVOICE_MAX_TOOLS, is {most}.")
+    for name, count in Counter(entry.name for entry in tools).items():
+        if count > 1:
+            raise InputError(f"The agent has {count} tools called {name}. Rename one with @tool(name=...).")
+    return tools

@@ -8,9 +8,9 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
-from boltvoice.agent.config import AgentConfig
 from boltvoice.agent.conversation import Conversation
 from boltvoice.agent.core import Core
+from boltvoice.agent.definition import Agent
 from boltvoice.agent.window import Options
 from boltvoice.engine.loading import reach_engine, start_engine
 from boltvoice.engine.protocol import Engine
@@ -35,7 +35,7 @@ class Model:
         """The model that really answers, which is not `bolt` after a fallback."""
         return self.engine.name
 
-    def conversation(self, agent: AgentConfig, *, data: Any = None, name: str | None = None) -> Conversation:
+    def conversation(self, agent: Agent, *, data: Any = None, name: str | None = None) -> Conversation:
         """Begin a conversation. Its tools get `data` as `ToolContext.data`.
 
         With a `name` it is stored as it goes, and continues the stored one of that name. Close it with

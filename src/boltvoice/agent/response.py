@@ -17,7 +17,7 @@ from boltvoice.agent import consent, conventions
 from boltvoice.agent.events import Event, Reasoning, Record, ReplyText, ToolResult, TurnFinished, TurnStarted
 from boltvoice.agent.history import Item
 from boltvoice.agent.lookahead import Lookahead
-from boltvoice.agent.tools.runner import ToolRun, same_call
+from boltvoice.agent.tools.runner import ToolRun
 from boltvoice.agent.tools.signatures import describe
 from boltvoice.agent.visit import Visit
 from boltvoice.agent.window import Window
@@ -92,6 +92,8 @@ class Response:
         self.result: TurnFinished | None = None
         """Set when nothing more will be written."""
         self.finish_reason: Literal["stop", "length"] | None = None
+        self.followed = False
+        """Whether another response was waiting when this one was written, so that both may be playing."""
         self.first_output_at: float | None = None
         self.playback: Playback | None = None
         self.speculated: Request | None = None
@@ -107,7 +109,7 @@ class Response:
         self._usage: Usage | None = None
         self._value: object = None
         self._known: list[ToolResult] = []
-        """The outcomes that it tells of. A small model is tempted to make those calls again."""
+        """The results that it announces. Their calls are not run again if the model repeats them."""
         self._results: dict[str, ToolResult] = {}
         self._awaited: list[ToolRun] = []
         self._asked: list[ToolRun] = []
@@ -135,6 +137,10 @@ class Response:
     def questions_heard(self) -> list[ToolRun]:
         """The held calls that it asked about, if the user heard it to the last word."""
         return [] if re.search(r"\w", self.text[len(self.heard) :]) else self._asked
+
+    def withdraw_question(self) -> None:
+        """A yes no longer answers it, and the next reply asks again."""
+        self._asked = []
 
     def speculate(self, request: Request) -> None:
         """Start the first generation before the user's turn is final."""
@@ -264,9 +270,7 @@ class Response:
                 return self._ask_consent()
             if any(self._is_yielded(run) and not run.held for run in runs):
                 return await asyncio.sleep(0)  # The calls start, so `ToolStarted` comes before the end.
-            held = self._visit.tools.awaiting_consent
-            just_held = [run for run in held if any(same_call(run.call, call) for call in generated.calls)]
-            if just_held and not options.as_type:
+            if (just_held := self._visit.tools.supersede(generated.calls)) and not options.as_type:
                 return self._ask_consent(just_held)
             if any(result.status == "repeated" for result in self._results.values()):
                 break

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import pydantic
 
-from boltvoice.agent.config import AgentConfig
 from boltvoice.agent.conventions import cut, state_message, system_message
+from boltvoice.agent.definition import Agent
 from boltvoice.agent.history import Item
 from boltvoice.agent.visit import Visit
 from boltvoice.chat.messages import CURRENT_STATE, TOOL_UPDATE, Message, Prompt
@@ -25,7 +25,7 @@ _SHORTEST_RESULT = 200
 class Options:
     """How to respond. A conversation has its usual ones, and each response may have its own."""
 
-    agent: AgentConfig
+    agent: Agent
     max_tokens: int
     calls: Literal["auto", "none", "required"] = "auto"
     only_tool: str | None = None

@@ -18,6 +18,7 @@ from boltvoice.agent.core import Closed
 from boltvoice.agent.events import Event, TurnFinished
 from boltvoice.agent.history import Item
 from boltvoice.agent.response import Response, ResponseEnded, ResponseStarted, State
+from boltvoice.agent.tools.runner import ToolRun
 from boltvoice.broadcast import Broadcast
 from boltvoice.chat.messages import Message
 from boltvoice.errors import BoltvoiceError
@@ -98,6 +99,8 @@ class VoiceSession:
         self._scope = TaskScope()
         self._closed = asyncio.Event()
         self._transcript = ""
+        self._answers: list[ToolRun] = []
+        """The questions that had been heard when the user last spoke."""
         self._paused = False
         self._committed: asyncio.Event | None = None
         self._speculation: Response | None = None
@@ -204,6 +207,7 @@ class VoiceSession:
                     self.broadcast.emit(UserStarted())
                     self._barge_in()
                 case Step.RECOGNISE:
+                    self._answers = self.core.questions_heard
                     self.recognition = self._scope.spawn(self._recognise(self.vad.utterance()))
                 case Prefill(text):
                     self.broadcast.emit(Heard(text, final=False))
@@ -260,7 +264,7 @@ class VoiceSession:
         try:
             try:
                 if item:
-                    self.core.add(item)
+                    self.core.add(item, answers=self._answers)
             finally:
                 self.broadcast.emit(Heard(text, final=True, item=item))
             if text and self.policy.responds and not committed:
@@ -290,6 +294,7 @@ class VoiceSession:
                 self._speak(response)
             case ResponseEnded(response) if response in self.playbacks:
                 if error := self.playbacks[response].error:
+                    response.withdraw_question()
                     self.broadcast.emit(SpeechFailed(error))
                 self.broadcast.emit(ReplyPlayed(response.heard, response.state is State.CANCELLED))
             case Closed():

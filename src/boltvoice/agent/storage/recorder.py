@@ -36,7 +36,7 @@ class Recorder:
         self._number = 1
         self._earlier_runs: list[ToolRun] = []
         self._ran: list[ToolResult] = []
-        """Since the user last spoke. A crash may keep even a stored reply about these from the user."""
+        """Calls since the user last spoke. After a crash, the user may not have heard their results."""
         self._changed: set[int] = set()
         self._unwritten: dict[int, StoredVisit] = {}
         self._written: StoredVisit | None = None

@@ -127,7 +127,7 @@ class Store:
             return StoredVisit(visit, state, {at: list(map(_message, turn)) for at, turn in turns.items()})
 
     def summaries(self) -> list[Summary]:
-        """Return one for each conversation, the most recently used first."""
+        """Return a summary of each conversation, the most recently used first."""
         rows = self._rows(
             "SELECT name, agent, model, updated, (SELECT count(*) FROM turns WHERE name = visits.name), "
             "max(visit) FROM visits GROUP BY name ORDER BY updated DESC, name"

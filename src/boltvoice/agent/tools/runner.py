@@ -55,6 +55,8 @@ class ToolRun:
         self.confirm = tool.confirm or doubted
         self.to_ask = True
         """Whether the user has yet to get a chance to answer its question."""
+        self.superseded = False
+        """Whether the user was asked about a later call of the same tool, such as a corrected one."""
         self.outcome: asyncio.Future[ToolResult] = asyncio.Future()
         self.supplied: asyncio.Future[object] = asyncio.Future()
         """The result, or the exception, of a tool that the application runs."""
@@ -167,7 +169,14 @@ class ToolRunner:
     @property
     def awaiting_consent(self) -> list[ToolRun]:
         """The held calls that the user may approve."""
-        return [run for run in self.unfinished if run.held and run.confirm is True]
+        return [run for run in self.unfinished if run.held and run.confirm is True and not run.superseded]
+
+    def supersede(self, calls: Sequence[ToolCall]) -> list[ToolRun]:
+        """Return the held runs of these calls. The user is not asked again about others of their tools."""
+        for run in self.unfinished:
+            if any(call.name == run.call.name for call in calls):
+                run.superseded = not any(same_call(call, run.call) for call in calls)
+        return [run for run in self.awaiting_consent if any(same_call(call, run.call) for call in calls)]
 
     def start(
         self, call: ToolCall, tools: Sequence[Tool], earlier: Iterable[ToolResult], *, doubted: bool
