@@ -78,13 +78,13 @@ def texts(found):
 
 @pytest.mark.parametrize("case", cases("text-cases.jsonl"))
 def test_each_case_holds_wherever_the_stream_is_split(case):
-    text = case["text"]
-    whole = chunks(text)
+    text, language = case["text"], case.get("language", "en")
+    whole = chunks(text, language)
     said = " ".join(texts(whole))
     assert all(re.search(pattern, said, re.I) for pattern in case["says"])
     assert not any(literal in said for literal in case["never"])
     assert all(any(re.search(one, chunk.text, re.I) for chunk in whole) for one in case["one_chunk"])
-    assert all(streamed([text[:at], text[at:]]) == whole for at in range(len(text)))
+    assert all(streamed([text[:at], text[at:]], language) == whole for at in range(len(text)))
 
 
 @pytest.mark.parametrize(

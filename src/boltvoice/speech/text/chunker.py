@@ -7,10 +7,12 @@ from itertools import accumulate, pairwise
 from boltvoice.speech.text.boundaries import MARKS, Boundary, classify, safe_gap
 from boltvoice.speech.text.lexicons import primary_language
 from boltvoice.speech.text.markup import MarkupFilter
-from boltvoice.speech.text.normalization import IDEOGRAPHS, Term, terms
+from boltvoice.speech.text.normalization import Term, terms
+from boltvoice.speech.text.rules.patterns import IDEOGRAPHS
 
 _CLAUSE_WORDS = 3  # After the first chunk, a shorter clause waits for the next: a list is not said in pieces.
 _LONGEST = 240  # Characters. Text without punctuation is cut here, which bounds both the wait and the work.
+_CONTEXT = 80  # Characters of the sentence so far that may decide how the next chunk is read.
 _ITEM_NUMBER = re.compile(r"\d\d?\.")
 
 
@@ -40,7 +42,7 @@ class Chunker:
         self._text = ""  # Free of markup, and not yet in a chunk.
         self._offsets: list[int] = []  # Where each of its characters stands in the reply.
         self._judged = 0
-        self._last_word = ""  # If the last chunk ended mid-clause.
+        self._context = ""  # The end of what has been cut, if its sentence goes on.
         self._starts_line = True
         self._has_spoken = False
 
@@ -98,8 +100,10 @@ class Chunker:
         self._text = self._text[length:].lstrip(" ")
         del self._offsets[: len(self._offsets) - len(self._text)]
         self._judged, self._starts_line = 0, text.endswith("\n")
-        found = terms(text, self._language, self._last_word)
-        self._last_word = f"{text.rpartition(' ')[2]} " if text[-1].isalpha() else ""
+        found = terms(text, self._language, self._context)
+        so_far = (self._context + text).rstrip(" ")[-_CONTEXT:]
+        goes_on = so_far[-1:].isalpha() or so_far.rstrip().endswith((":", "："))
+        self._context = (so_far if self._starts_line else f"{so_far} ") if goes_on else ""
         if not found:
             return None
         self._has_spoken = True

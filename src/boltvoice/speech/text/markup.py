@@ -1,4 +1,4 @@
-"""Strips from streamed text what must not be spoken: Markdown, emoji, tags and stage directions.
+"""Strips from streamed text what must not be spoken: Markdown, emoji, tags, colour codes, stage directions.
 
 Where the next characters decide what something is, it is held back until they come, for a bounded distance.
 So the result is the same however the stream is split, and the work is linear.
@@ -11,11 +11,31 @@ from dataclasses import dataclass
 
 _REACH = 160
 
-_ACTIONS = re.compile(
-    r"(?:laugh|smil|sigh|chuckl|grin|nod|wink|paus|cough|shrug|giggl|gasp|whisper|wav|clear|lean|look|check)"
-    r"(?:e?s|ter|[nd]?ing)\b|(?:pause|sigh)$",
+# To say a stage direction does less harm than to drop a warning, so only these are taken for one.
+_GESTURE = (
+    r"(?:laugh|smil|sigh|chuckl|grin|nod|wink|cough|shrug|giggl|gasp|whisper|smirk|frown|groan|yawn|blush)"
+    r"(?:e?s|ter|[nd]?ing)\b(?! (?:is|are|may|can|or|and (?!\w+s\b)))"
+)
+_MOVEMENT = (
+    r"(?:wipe|lean|look|check|clear|wave|pause|tap|rub|scratche|shake|raise|roll|glance|point|adjust|bow|"
+    r"pour|slide|polishe|stroke|tilt|crosse|straighten|sip|stretche)s (?:the|a|an|his|her|their|my|up|down|"
+    r"back|forward|around|over|in|at|away|throat|head|eyes|arms|\w+ly)\b"
+)
+_ACTION = re.compile(rf"(?!.*\d)(?:{_GESTURE}|{_MOVEMENT})", re.IGNORECASE)
+_LONE_ACTION = re.compile(r"pauses?|sigh|waves|bows|thinking", re.IGNORECASE)  # Not inside a sentence.
+_PRESS = (
+    r"(?:\b(?:press\w*|dial\w*|hit|tap|push|enter|key|option|drück\w+|wähl\w+|taste|appuye[rz]|tape[rz]|"
+    r"compose[rz]|touche|puls[ae]|presion[ae]|marque|tecla|prem[ie]\w{0,2}|digit[ae]|druk|toets|naciśnij|"
+    r"wybierz|tryck|нажмите|наберите)\b|按)"
+)
+_BEFORE_KEY = re.compile(
+    rf"(?:{_PRESS}|followed by)(?: (?:the|sie|die|sur|le|la|el|op|på|\S{{1,4}} (?:or|and|then)))* ?[\"'“]?$",
     re.IGNORECASE,
 )
+_ESCAPE = re.compile(
+    r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b[ -/]*[0-Z\\^-~]"
+)
+_UNFINISHED_ESCAPE = re.compile(r"(?:\x1b\[|\x9b)[0-?]*[ -/]*|\x1b\][^\x07\x1b\n]*\x1b?|\x1b[ -/]*")
 _HIDDEN_BLOCKS = {
     "<|tool_call>": "<tool_call|>",
     "<|tool_response>": "<tool_response|>",
@@ -52,6 +72,7 @@ class MarkupFilter:
         self._hide_until = ""
         self._previous = "\n"  # The last character kept,
         self._visible = "\n"  # and the last that was not a space.
+        self._recent = ""
 
     def feed(self, text: str, *, final: bool = False) -> list[tuple[str, int]]:
         held, at, kept = self._held + text, 0, []
@@ -63,7 +84,7 @@ class MarkupFilter:
                 break
             for character in step.kept:
                 kept.append((character, self._offset + at + step.length - 1))
-                self._previous = character
+                self._previous, self._recent = character, self._recent[-40:] + character
                 self._visible = self._visible if character == " " else character
             self._hide_until = step.hide_until
             at += step.length
@@ -99,6 +120,9 @@ class MarkupFilter:
             case "!" if self._previous.isspace():
                 self._wait_if(len(ahead) == 1, ahead)
                 return _Step(1, "" if ahead[1:2] == "[" else "!")
+            case "\x1b" | "\x9b":
+                self._wait_if(bool(_UNFINISHED_ESCAPE.fullmatch(ahead)), ahead)
+                return _Step(escape.end() if (escape := _ESCAPE.match(ahead)) else 1)
             case "<":
                 return self._tag(ahead)
             case "&":
@@ -118,13 +142,15 @@ class MarkupFilter:
         after = ahead[run : run + 1]
         if run > 1:
             return _Step(run)
+        if mark == "*" and self._is_key(ahead):
+            return _Step(1, "∗")
         if mark == "*" and (
             (self._previous.isdigit() and after.isdigit())
             or (self._previous == after == " " and (self._visible.isalnum() or self._visible in ")%"))
         ):
             return _Step(1, "×")
         if self._previous.isalnum():
-            return _Step(1, "_" if mark == "_" and after.isalnum() else "")
+            return _Step(1, "_" if mark == "_" and (after.isalnum() or after == "@") else "")
         if not after.isalpha():
             return _Step(1)
         inside, closed, rest = ahead[1:].partition(mark)
@@ -134,6 +160,25 @@ class MarkupFilter:
         if closed and _is_stage_direction(inside, self._visible, rest.lstrip(" ")[:1]):
             return _Step(len(inside) + 2, " ")
         return _Step(1)
+
+    def _is_key(self, ahead: str) -> bool:
+        """Return whether the star that `ahead` starts with is a telephone's key."""
+        if ahead[1:2].isalpha():
+            return False
+        if re.search(r"∗[\d#]*$", self._recent):
+            return True
+        is_named = bool(_BEFORE_KEY.search(self._recent))
+        if not re.match(r"\*[\d#]", ahead):
+            is_near = re.search(rf"{_PRESS}\D*$|\bthe $", self._recent, re.IGNORECASE)
+            return bool(is_named or is_near) and self._previous in " \"'“按"
+        if self._previous.isalnum() and not is_named:
+            return False
+        # Another star may close an emphasis. The chunk waits for the end of the clause in any case.
+        clause = re.match(r"\*[^*\n,.!?;:]*(?:\*[\d#]?|[\n,.!?;:])?", ahead)
+        assert clause is not None
+        self._wait_if(clause[0] == ahead and not re.search(r"[\n,.!?;:]|.\*.", ahead), ahead)
+        is_code = is_named or re.match(r"\*(?:#|\d{2,3}(?![\d%]|[.,:]\d))", clause[0])
+        return bool(is_code) and not clause[0].endswith("*")
 
     def _fence(self, ahead: str) -> _Step:
         run = len(ahead) - len(ahead.lstrip(ahead[0]))
@@ -145,17 +190,24 @@ class MarkupFilter:
     def _bracket(self, ahead: str) -> _Step:
         square = ahead[0] == "["
         inside, closed, rest = ahead[1:].partition("]" if square else ")")
-        is_aside = bool(_ACTIONS.match(inside)) and len(inside.split()) <= 3
+        is_aside = bool(_ACTION.match(inside) or _LONE_ACTION.fullmatch(inside)) and len(inside.split()) <= 3
         if not square:
-            self._wait_if(not closed and (is_aside or inside.isalpha() or not inside), ahead)
+            may_be_aside = (
+                is_aside or re.fullmatch(r"[^\W\d]*", inside) or _ACTION.match(f"{inside.split(' ')[0]} up")
+            )
+            self._wait_if(not closed and bool(may_be_aside) and len(inside.split()) <= 3, ahead)
             return _Step(len(inside) + 2, " ") if closed and is_aside else _Step(1, "(")
         self._wait_if(not rest and "\n" not in inside, ahead)
-        is_note = is_aside or re.fullmatch(r"\^?\d{1,2}|[ xX]", inside)
+        is_note = (is_aside or re.fullmatch(r"\^?\d{1,2}|[ xX]", inside)) and not _BEFORE_KEY.search(
+            self._recent
+        )
         return _Step(len(inside) + 2) if closed and is_note and rest[:1] != "(" else _Step(1)
 
     def _tag(self, ahead: str) -> _Step:
         if tag := _TAG.match(ahead):
-            if re.match(r"<https?://|<[^ ]+@", tag[0]):
+            if re.match(r"<https?://|<[^ ]+@", tag[0]) or (
+                re.fullmatch(r"<[A-Z]\w*>", tag[0]) and _BEFORE_KEY.search(self._recent)
+            ):
                 return _Step(tag.end(), tag[0][1:-1])
             return _Step(tag.end(), " ", _HIDDEN_BLOCKS.get(tag[0], ""))
         self._wait_if(bool(re.fullmatch(r"<(?:[|/A-Za-z][^<>\n]*)?", ahead)), ahead)
@@ -169,14 +221,10 @@ def _is_stage_direction(inside: str, before: str, after: str) -> bool:
 
     `before` and `after` are the nearest visible characters outside the stars.
     """
-    opens_sentence = before in '\n.!?…"”'
-    if not opens_sentence:
-        return bool(_ACTIONS.match(inside)) and inside[0].islower()
-    if after.islower() or (after and after in ",?!:"):
-        return bool(_ACTIONS.match(inside)) and inside[0].islower()
-    verb, *objects = inside.split()
-    is_verb = bool(objects) and bool(re.fullmatch(r"(?!Thanks|Always)\w{3,}[^isu]s", verb))
-    return verb.islower() or is_verb or bool(_ACTIONS.match(inside))
+    stands_alone = before in '\n.!?…"”' and not (after.islower() or (after and after in ",?!:"))
+    if stands_alone:
+        return bool(_ACTION.match(inside) or _LONE_ACTION.fullmatch(inside))
+    return bool(_ACTION.match(inside)) and inside[0].islower()
 
 
 def _plain(character: str) -> str:

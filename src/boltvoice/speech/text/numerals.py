@@ -2,7 +2,7 @@
 
 import re
 
-from num2words import num2words
+from num2words import CONVERTER_CLASSES, num2words
 
 from boltvoice.speech.text.lexicons import Lexicon, Noun
 
@@ -11,6 +11,13 @@ _ENGLISH_PARTS = {2: Noun("half", "halves"), 4: Noun("quarter", "quarters")}
 
 
 def cardinal(value: int, lexicon: Lexicon) -> str:
+    return in_words(value, lexicon) if lexicon.worded else str(value)
+
+
+def in_words(value: int, lexicon: Lexicon) -> str:
+    """Return a whole number in words, also where others are left to the voice, if num2words can."""
+    if lexicon.language not in CONVERTER_CLASSES:
+        return str(value)
     return str(num2words(value, lang=lexicon.language)).replace(",", "")
 
 
@@ -23,7 +30,7 @@ def year(value: int, lexicon: Lexicon) -> str:
 
 
 def digits(written: str, lexicon: Lexicon) -> str:
-    return " ".join(cardinal(int(digit), lexicon) for digit in written if digit.isdecimal())
+    return " ".join(in_words(int(digit), lexicon) for digit in written if digit.isdecimal())
 
 
 def number(written: str, lexicon: Lexicon) -> str:
@@ -31,7 +38,9 @@ def number(written: str, lexicon: Lexicon) -> str:
 
     Codes, with a leading zero or very long, are spelt.
     """
-    whole, fraction = _parts(written, lexicon)
+    if not lexicon.worded:
+        return written
+    whole, fraction = parts(written, lexicon)
     is_code = len(whole) > _LONGEST or (len(whole) > 1 and int(whole[0]) == 0)
     said = digits(whole, lexicon) if is_code else cardinal(int(whole), lexicon)
     if not fraction:
@@ -42,7 +51,7 @@ def number(written: str, lexicon: Lexicon) -> str:
 
 def counted(written: str, noun: Noun, lexicon: Lexicon) -> str:
     """Return a number and its noun, in agreement."""
-    whole, fraction = _parts(written, lexicon)
+    whole, fraction = parts(written, lexicon)
     said = number(written, lexicon)
     is_one = whole == "1" and not fraction
     if lexicon.language == "de" and is_one:
@@ -58,7 +67,7 @@ def money(written: str, currency: str, scale: str | None, lexicon: Lexicon) -> s
     if scale:
         of = ("d'" if noun.many[0] == "e" else "de ") if lexicon.language == "fr" and scale != "k" else ""
         return f"{counted(written, lexicon.scales[scale], lexicon)} {of}{noun.many}"
-    whole, fraction = _parts(written, lexicon)
+    whole, fraction = parts(written, lexicon)
     if not fraction.strip("0"):
         return counted(whole, noun, lexicon)
     if not cent or len(fraction) > 2:
@@ -72,13 +81,23 @@ def money(written: str, currency: str, scale: str | None, lexicon: Lexicon) -> s
 
 
 def fraction(above: int, below: int, lexicon: Lexicon) -> str:
-    if lexicon.language == "en" and 0 < above < below <= 10:
+    if lexicon.language == "en" and 0 < above < below and (below <= 10 or below == 16):
         part = ordinal(below, lexicon)
         return counted(str(above), _ENGLISH_PARTS.get(below, Noun(part, f"{part}s")), lexicon)
     if sign := {(1, 2): "½", (1, 4): "¼", (3, 4): "¾"}.get((above, below)):
         return lexicon.signs[sign]
+    if 0 < above < below <= 10 and lexicon.language != "en":
+        return _part_of_whole(above, below, lexicon)
     between = " " if (lexicon.language, above, below) == ("en", 24, 7) else f" {lexicon.signs['fraction']} "
     return cardinal(above, lexicon) + between + cardinal(below, lexicon)
+
+
+def _part_of_whole(above: int, below: int, lexicon: Lexicon) -> str:
+    if lexicon.language == "de":
+        part = f"{ordinal(below, lexicon).capitalize()}l"
+        return counted(str(above), Noun(part, part), lexicon)
+    part = {3: "tiers", 4: "quart"}.get(below, ordinal(below, lexicon))
+    return counted(str(above), Noun(part, f"{part.removesuffix('s')}s"), lexicon)
 
 
 def time_of_day(hour: int, minute: int, half: str, lexicon: Lexicon) -> str:
@@ -113,7 +132,7 @@ def german_ordinal(value: int, before: str, lexicon: Lexicon) -> str:
     return ordinal(value, lexicon) + ("n" if is_oblique else "r")
 
 
-def _parts(written: str, lexicon: Lexicon) -> tuple[str, str]:
+def parts(written: str, lexicon: Lexicon) -> tuple[str, str]:
     """Return the digits before and after the decimal mark."""
     ungrouped = written
     if re.match(r"[1-9]\d{0,2}\D", written):
