@@ -21,6 +21,7 @@ def hub(empty_home, tmp_path, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setattr("boltvoice.models.hub.stores._OLLAMA_SERVICE_STORE", tmp_path / "service")
     monkeypatch.setattr("boltvoice.models.hub.download._RETRY_PAUSES_SECONDS", (0, 0))
+    monkeypatch.setattr("boltvoice.models.hub.api._BACKOFF_SECONDS", (0, 0, 0))
     yield server
     server.shutdown()
     server.server_close()

@@ -21,6 +21,7 @@ class LocalHub(LoopbackServer):
         self.break_after = None  # Bytes that each connection carries.
         self.ranges = True
         self.corrupt = False
+        self.faults = []  # For each of the next requests: a status and its headers, or None to serve it.
 
     def downloads(self):
         """The Range header of each download."""
@@ -31,6 +32,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub = self.server
         hub.requests.append((self.command, self.path, self.headers))
+        if hub.faults and (fault := hub.faults.pop(0)):
+            return self.answer(fault[0], **fault[1])
         if self.path.startswith("/api/models/"):
             repo = self.path.removeprefix("/api/models/")
             siblings = [{"rfilename": name} for owner, name in hub.files if owner == repo]

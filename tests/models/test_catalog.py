@@ -144,3 +144,12 @@ def test_a_path_is_used_whatever_its_extension_unless_cut_off(synthetic_twin, tm
     path.write_bytes(synthetic_twin.read_bytes()[:-100])
     with pytest.raises(InputError, match="cut off"):
         resolve(str(path))
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_passing_fault_never_changes_the_model(only_small, hub, warnings, status):
+    resolve("small")
+    hub.faults = [(status, {})] * 9
+    with pytest.raises(ModelUnavailableError, match=f"{status}.*Try again"):
+        resolve(None)
+    assert warnings() == []

@@ -38,8 +38,8 @@ class Build:
 
     @property
     def is_bolt(self) -> bool:
-        files = (catalog.CATALOG[name].gguf.filename for name in catalog.BOLT_BUILDS)
-        return self.name in catalog.BOLT_BUILDS or self.name.endswith(tuple(files))
+        files = (catalog.CATALOG[name].gguf.filename for name in catalog.ALL_BOLTS)
+        return self.name in catalog.ALL_BOLTS or self.name.endswith(tuple(files))
 
 
 def local_build(name: str, path: Path) -> Build:
@@ -63,8 +63,8 @@ def catalog_build(name: str) -> Build:
 
 def find_build(spec: str) -> Build:
     """Return the build for any value of `--model`. Of a file on the hub, only the header is read."""
-    if (compared := catalog.COMPARED.get(spec)) and not catalog.find(compared):
-        return Build(spec, _on_hub(compared.gguf))
+    if spec in (*catalog.COMPARED, catalog.LM_STUDIO_BOLT) and not catalog.find(catalog.CATALOG[spec]):
+        return Build(spec, _on_hub(catalog.CATALOG[spec].gguf))
     if spec in catalog.CATALOG:
         return catalog_build(spec)
     if not spec.startswith("hf:"):

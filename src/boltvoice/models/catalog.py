@@ -14,11 +14,12 @@ from boltvoice.models.files import DiskFullError, build_once, disk_usage, requir
 from boltvoice.models.gguf.header import read_header
 from boltvoice.models.gguf.quantize import Quantization, best_quantization
 from boltvoice.models.hub import api, download, stores
-from boltvoice.models.hub.api import HubFile, HubUnreachableError
+from boltvoice.models.hub.api import HubFaultError, HubFile, HubUnreachableError
 
 logger = logging.getLogger(__name__)
 
 DEFAULT, FALLBACK = "bolt", "small"
+LM_STUDIO_BOLT = "bolt-lmstudio"
 
 _CONVERSION_VERSION = 1
 # An upper bound on the size of a conversion, as a share of 16-bit weights.
@@ -82,6 +83,11 @@ CATALOG = {
     "bolt-q4": _unsloth("UD-Q4_K_XL"),
     "bolt-q3": _unsloth("UD-Q3_K_XL"),
     "bolt-iq3": _unsloth("UD-IQ3_XXS"),
+    LM_STUDIO_BOLT: Entry(
+        HubFile(
+            "lmstudio-community/NVIDIA-Nemotron-3.5-Bolt-E4B-GGUF", "NVIDIA-Nemotron-3.5-Bolt-E4B-Q4_K_M.gguf"
+        )
+    ),
     "small": Entry(
         HubFile("HuggingFaceTB/SmolLM2-1.7B-Instruct-GGUF", "smollm2-1.7b-instruct-q4_k_m.gguf"),
         Checkpoint("HuggingFaceTB/SmolLM2-1.7B-Instruct", 3_422_777_952),
@@ -94,6 +100,8 @@ CATALOG = {
 }
 BOLT_BUILDS = ("bolt", "bolt-q4", "bolt-q3", "bolt-iq3")
 """From the best to the smallest."""
+ALL_BOLTS = (DEFAULT, LM_STUDIO_BOLT, *BOLT_BUILDS[1:])
+"""With LM Studio's own build, which is used where it is found, and downloaded only by name."""
 DRAFTER = HubFile(
     "nvidia/NVIDIA-Nemotron-3.5-Bolt-E4B-4GB-DFlash",
     "Nemotron-3.5-Bolt-E4B-DFlash-BF16.gguf",
@@ -132,6 +140,8 @@ def find(entry: Entry) -> Path | None:
 def _default(name: str, before_fallback: Callable[[], None]) -> ModelFile:
     try:
         return ModelFile(name, _plan(CATALOG[name])())
+    except HubFaultError:
+        raise
     except (ModelUnavailableError, DiskFullError) as error:
         if isinstance(error, HubUnreachableError) and not _is_at_hand(CATALOG[FALLBACK]):
             raise

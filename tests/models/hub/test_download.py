@@ -1,5 +1,6 @@
 import hashlib
 import random
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -143,3 +144,35 @@ def test_mirror_is_forgotten_when_its_variable_goes(hub, monkeypatch):
     assert api._endpoint() == hub.url
     monkeypatch.delenv("HF_ENDPOINT")
     assert api._endpoint().startswith("https://")
+
+
+def test_passing_faults_are_waited_out_for_as_long_as_the_hub_asks(hub, monkeypatch):
+    waited = []
+    monkeypatch.setattr(api, "time", types.SimpleNamespace(sleep=waited.append, time=lambda: 100))
+    monkeypatch.setattr(api, "_BACKOFF_SECONDS", (1, 2, 4))
+    hub.faults = [(429, {"Retry-After": 7}), (503, {}), (429, {"RateLimit": '"api";r=0;t=55'}), None]
+    hub.faults += [(500, {"Retry-After": "Thu, 01 Jan 1970 00:02:00 GMT"})]
+    assert fetch(*FILE).read_bytes() == CONTENT
+    assert waited == [7, 2, 55, 20]
+
+
+def test_a_wait_of_hours_is_reported_at_once(hub):
+    hub.faults = [(429, {"Retry-After": 7200})]
+    with pytest.raises(ModelUnavailableError, match=r"429.*in 7200 s"):
+        fetch(*FILE)
+
+
+def test_the_token_is_withheld_when_the_user_says_so(hub, monkeypatch):
+    monkeypatch.setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
+    fetch(*FILE)
+    assert {headers["Authorization"] for _, _, headers in hub.requests} == {None}
+
+
+def test_a_socks_proxy_may_be_set_and_an_unknown_kind_is_explained(hub, monkeypatch):
+    monkeypatch.setenv("all_proxy", "socks4://me:secret@127.0.0.1:1")
+    with pytest.raises(ModelUnavailableError, match="socks5://") as raised:
+        fetch(*FILE)
+    assert "secret" not in str(raised.value)
+    monkeypatch.setenv("all_proxy", "socks5://127.0.0.1:1")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    assert fetch(*FILE).read_bytes() == CONTENT

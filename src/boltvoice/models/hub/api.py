@@ -4,11 +4,14 @@
 byte in each new process, and Bolt is 6 GB.
 """
 
+import email.utils
 import io
+import logging
 import os
 import re
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 from urllib.parse import quote
@@ -17,22 +20,35 @@ import httpx2
 
 from boltvoice.errors import InputError, ModelUnavailableError
 
+logger = logging.getLogger(__name__)
+
+_BACKOFF_SECONDS = (1, 2, 4, 8, 8)
+_LONGEST_WAIT_SECONDS = 310  # The hub counts requests over five minutes.
+_PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
 _CONNECT_SECONDS = 5
 _READ_SECONDS = 30
 _MAX_REDIRECTS = 5
 _RANGE_BYTES = 2**23
 
 
-class HubUnreachableError(ModelUnavailableError):
-    """The hub gave no answer, or a broken one. It has not said that the file is refused or absent."""
-
-
-class HubRefusedError(ModelUnavailableError):
-    """The hub has said that the file is absent, or not for this user. Asking again will not help."""
+class HubError(ModelUnavailableError):
+    """`status` is that of the hub's answer, or 0 if there was none."""
 
     def __init__(self, message: str, status: int = 0) -> None:
         super().__init__(message)
         self.status = status
+
+
+class HubUnreachableError(HubError):
+    """The hub gave no answer, or a broken one. It has not said that the file is refused or absent."""
+
+
+class HubFaultError(HubUnreachableError):
+    """The hub is there, but kept failing or limiting us. That is no reason to use another model."""
+
+
+class HubRefusedError(HubError):
+    """The hub has said that the file is absent, or not for this user. Asking again will not help."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,12 +89,12 @@ def check_repo(repo: str) -> None:
 def describe(file: HubFile) -> FileInfo:
     """Ask about a file without downloading it."""
     with _client(file.repo) as client:
-        response = client.head(_url(file))
+        response = _send(client, client.build_request("HEAD", _url(file)))
         # A large file is described by the redirect to its storage. One within the hub says nothing yet.
         for _ in range(_MAX_REDIRECTS):
             if response.next_request is None or "x-linked-size" in response.headers:
                 break
-            response = client.send(response.next_request)
+            response = _send(client, response.next_request)
     _check(response, file.repo, file.filename)
     headers = response.headers
     if headers.get("content-type", "").startswith("text/html") and "etag" not in headers:
@@ -94,7 +110,7 @@ def stream(file: HubFile, start: int, stop: int | None = None) -> Iterator[tuple
     headers = {"Range": f"bytes={start}-{stop - 1 if stop else ''}"} if start or stop else {}
     with (
         _client(file.repo) as client,
-        client.stream("GET", _url(file), headers=headers, follow_redirects=True) as response,
+        closing(_get(client, _url(file), headers, stream=True)) as response,
     ):
         _check(response, file.repo, file.filename)
         yield (start if response.status_code == httpx2.codes.PARTIAL_CONTENT else 0), response.iter_bytes()
@@ -140,7 +156,7 @@ class _Ranges(io.RawIOBase):
 def list_files(repo: str) -> list[str]:
     check_repo(repo)
     with _client(repo) as client:
-        response = client.get(f"{_endpoint()}/api/models/{repo}", follow_redirects=True)
+        response = _get(client, f"{_endpoint()}/api/models/{repo}", {})
     _check(response, repo, "the list of files")
     try:
         return [str(sibling["rfilename"]) for sibling in response.json()["siblings"]]
@@ -150,7 +166,7 @@ def list_files(repo: str) -> list[str]:
 
 @contextmanager
 def _client(repo: str) -> Iterator[httpx2.Client]:
-    if os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
+    if _is_on("HF_HUB_OFFLINE"):
         raise HubUnreachableError(
             f"{repo} is not on this machine, and HF_HUB_OFFLINE is set. Unset it to download the model."
         )
@@ -158,21 +174,71 @@ def _client(repo: str) -> Iterator[httpx2.Client]:
 
     # Without compression, sizes and ranges count the file's own bytes.
     headers = {"User-Agent": "boltvoice", "Accept-Encoding": "identity"}
-    if token := get_token():
+    if not _is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN") and (token := get_token()):
         headers["Authorization"] = f"Bearer {token}"
     patience = os.environ.get("HF_HUB_DOWNLOAD_TIMEOUT", "")
     timeout = httpx2.Timeout(
         int(patience) if patience.isdecimal() else _READ_SECONDS, connect=_CONNECT_SECONDS
     )
     try:
-        with httpx2.Client(headers=headers, timeout=timeout) as client:
+        client = httpx2.Client(headers=headers, timeout=timeout)
+    except (ValueError, OSError, httpx2.InvalidURL) as error:  # The message may hold the proxy's password.
+        raise HubUnreachableError(
+            f"{repo} is not on this machine, and the network settings cannot be used. HTTPS_PROXY and "
+            "ALL_PROXY must start with http://, https:// or socks5://, and SSL_CERT_FILE must be a PEM file."
+        ) from error
+    try:
+        with client:
             yield client
+    except (httpx2.ReadError, httpx2.ReadTimeout, httpx2.RemoteProtocolError) as error:
+        raise HubFaultError(f"The hub broke off while serving {repo}. Try again later.") from error
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         reason = str(error) or type(error).__name__
         raise HubUnreachableError(
             f"{repo} is not on this machine, and the hub cannot be reached ({reason}). "
             "Connect to the network and try again."
         ) from error
+
+
+def _get(
+    client: httpx2.Client, url: str, headers: dict[str, str], *, stream: bool = False
+) -> httpx2.Response:
+    return _send(
+        client, client.build_request("GET", url, headers=headers), stream=stream, follow_redirects=True
+    )
+
+
+def _send(client: httpx2.Client, request: httpx2.Request, **options: Any) -> httpx2.Response:
+    """Send `request`, and again after each passing fault: when the hub says, or with backoff."""
+    for pause in _BACKOFF_SECONDS:
+        try:
+            response = client.send(request, **options)
+        except (httpx2.ReadError, httpx2.RemoteProtocolError):
+            fault, seconds = "dropped the connection", float(pause)
+        else:
+            seconds = max(_asked_wait(response.headers), pause)
+            if response.status_code not in _PASSING_STATUSES or seconds > _LONGEST_WAIT_SECONDS:
+                return response
+            response.close()
+            fault = f"answered {response.status_code}"
+        logger.info("The hub %s. Trying again in %.0f s.", fault, seconds)
+        time.sleep(seconds)
+    return client.send(request, **options)
+
+
+def _asked_wait(headers: httpx2.Headers) -> float:
+    """Return the seconds that `Retry-After` asks for, or else the hub's `RateLimit` once it is used up."""
+    asked = headers.get("retry-after", "").strip()
+    if asked.isdecimal():
+        return float(asked)
+    if date := email.utils.parsedate_tz(asked):
+        return email.utils.mktime_tz(date) - time.time()
+    reset = re.search(r"\br=0; ?t=(\d+)", headers.get("ratelimit", ""))
+    return float(reset[1]) if reset else 0
+
+
+def _is_on(variable: str) -> bool:
+    return os.environ.get(variable, "").upper() in ("1", "ON", "YES", "TRUE")
 
 
 def _check(response: httpx2.Response, repo: str, what: str) -> None:
@@ -185,6 +251,10 @@ def _check(response: httpx2.Response, repo: str, what: str) -> None:
         )
     if status == httpx2.codes.NOT_FOUND:
         raise HubRefusedError(f"The hub does not have {what} in {repo} (404). Check the name.", status)
+    if status in _PASSING_STATUSES or response.is_server_error:
+        wait = _asked_wait(response.headers)
+        when = f"in {wait:.0f} s" if wait > 0 else "later"
+        raise HubFaultError(f"The hub failed to serve {repo} ({status}). Try again {when}.", status)
     if response.is_error:
         raise HubUnreachableError(f"The hub failed to serve {repo} ({status}). Try again later.")
 

@@ -15,7 +15,7 @@ from boltvoice import settings
 from boltvoice.errors import ModelUnavailableError
 from boltvoice.models.files import disk_usage, locked, move_into_place, require_disk, scratch_path
 from boltvoice.models.hub import api
-from boltvoice.models.hub.api import HubFile, HubUnreachableError
+from boltvoice.models.hub.api import HubFaultError, HubFile, HubUnreachableError
 from boltvoice.models.hub.stores import find_elsewhere
 from boltvoice.models.progress import progress
 
@@ -134,8 +134,10 @@ def _transfer_with_retries(file: HubFile, partial: Path, show: Callable[[int], N
         except HubUnreachableError as error:
             if disk_usage(partial) > furthest:
                 pauses, furthest = iter(_RETRY_PAUSES_SECONDS), disk_usage(partial)
+            if error.status:  # It has been asked again already.
+                raise
             if (pause := next(pauses, None)) is None:
-                raise HubUnreachableError(
+                raise HubFaultError(
                     f"The download of {file.filename} from {file.repo} broke off. "
                     "Check the network and run this again: it will resume."
                 ) from error
