@@ -7,7 +7,7 @@ from tests.cli.running import assert_refused, boltvoice
 
 def test_each_piped_line_gets_a_line(tmp_path):
     (tmp_path / "plain.py").write_text('import boltvoice\nagent = boltvoice.Agent("Chat.")', encoding="utf-8")
-    piped = "\ufeffHello\r\n\r\n/reset\r\nGood morning"
+    piped = "\ufeffHello\r\n\r\n/Reset\r\nGood morning"
     result = boltvoice("chat", "plain.py", "--model", "tiny", "--max-tokens", 4, stdin=piped, cwd=tmp_path)
     assert result.returncode == 0 and len(result.stdout.splitlines()) == 2 and "afresh" in result.stderr
 
@@ -15,7 +15,7 @@ def test_each_piped_line_gets_a_line(tmp_path):
 def test_state_and_notices_can_be_typed(tmp_path, quick_twin):
     source = 'import boltvoice\nagent = boltvoice.Agent("Drive.", state={"fuel": "low"})'
     (tmp_path / "car.py").write_text(source, encoding="utf-8")
-    piped = "/state route = A7 to Lyon\n/state fuel=\n/state oops\n/notice Exit ahead.\nWhere to?"
+    piped = "/state\troute = A7 to Lyon\n/STATE\u00a0fuel=\n/state oops\n/notice Exit ahead.\nWhere to?"
     options = ["--model", quick_twin, "--max-tokens", 2, "--conversation", "trip"]
     result = boltvoice("chat", "car.py", *options, stdin=piped, cwd=tmp_path, BOLTVOICE_HOME=str(tmp_path))
     [visit] = boltvoice("conversations", "export", BOLTVOICE_HOME=str(tmp_path)).stdout.splitlines()

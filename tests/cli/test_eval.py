@@ -54,6 +54,8 @@ def test_two_models_are_compared_and_their_replies_are_kept(questions, chat_serv
     assert (again.returncode, len(chat_server.requests)) == (3, 8)
     assert "after against before" in again.stdout and "could be noise" in again.stdout
     assert "after scored 0.5 on ifeval" in again.stderr
+    failures = [line for line in again.stderr.splitlines() if line.startswith("failed")]
+    assert len(failures) == 2 and all("after" in line and "keywords" in line for line in failures)
 
 
 def test_an_error_is_in_view_and_fails_the_run_until_it_is_mended(questions, chat_server):

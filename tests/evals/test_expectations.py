@@ -1,7 +1,8 @@
 import pytest
 
-from boltvoice.chat.messages import Message, Prompt, ToolCall
-from boltvoice.evals.expectations import Expect, check, fits
+from boltvoice.chat.messages import Message, Prompt, ToolCall, ToolSpec
+from boltvoice.evals.arguments import fits
+from boltvoice.evals.expectations import Expect, check
 from boltvoice.tasks.task import Reply
 
 ASKED = Prompt((Message("user", "Could you tell me the price of it?"),))
@@ -74,3 +75,23 @@ def test_a_near_miss_earns_some_credit_and_each_fault_is_named():
 )
 def test_an_expected_argument_is_read_as_the_type_of_the_call(expected, good, bad):
     assert [fits(expected, actual) for actual in good + bad] == [True] * len(good) + [False] * len(bad)
+
+
+@pytest.mark.parametrize(
+    ("schema", "expected", "good", "bad"),
+    [
+        ({"type": "string", "format": "time"}, "14:30", "14:30:00", "14:30:10"),
+        ({"type": "string", "format": "time"}, "8:00 | 9:30", "09:30:00Z", "21:30:00"),
+        ({"type": "string", "format": "date-time"}, "2026-03-14 09:30", "2026-03-14T09:30:00", "2026-03-14"),
+        ({"type": "string", "format": "date-time"}, "2026-03-14T10:30+01:00", "2026-03-14T09:30Z", "noon"),
+        ({"type": "string", "format": "duration"}, "PT90M", "PT1H30M", "PT1H"),
+        ({"anyOf": [{"type": "number"}, {"type": "string"}]}, "12.5", "12.50", "12.55"),
+        ({"type": "array", "items": {"type": "string", "format": "time"}}, ["14:30"], ["14:30:00"], []),
+        ({"type": "string"}, "14:30", "14:30", "14:30:00"),
+    ],
+)
+def test_values_compare_as_the_parameters_type(schema, expected, good, bad):
+    prompt = Prompt(ASKED.messages, (ToolSpec("book", "", {"properties": {"at": schema}}),))
+    expect = Expect(call=[{"book": {"at": expected}}])
+    replies = [Reply("Fine.", calls=(ToolCall("1", "book", {"at": value}),)) for value in (good, bad)]
+    assert [check(expect, reply, prompt).passed for reply in replies] == [True, False]

@@ -67,10 +67,11 @@ async def _type_into(conversation: "Conversation") -> None:
 
     _prompt()
     async for line in typed_lines():
-        if line == "/quit":
+        first, *more = line.split(maxsplit=1) or [""]
+        command, rest = first.lower(), "".join(more)
+        if command == "/quit" and not rest:
             return
-        command, _, rest = line.partition(" ")
-        if line == "/reset":
+        if command == "/reset" and not rest:
             conversation.reset()
         elif command == "/notice" and rest:
             await _announce(conversation, rest)

@@ -19,6 +19,8 @@ from boltvoice.evals.report.data import Report
 from boltvoice.models.progress import counting
 
 _ERRORS_SHOWN_AT_ONCE = 5
+_FAILURES_SHOWN = 20
+_REASON_LENGTH = 300
 _PIPE_WIDTH = 240
 
 
@@ -89,6 +91,7 @@ def show_tables(report: Report) -> None:
 
 
 def show_ending(report: Report, folder: Folder, least: float | None) -> None:
+    _show_failures(report)
     show_aside(f"The report, with each failed transcript, is {folder.page}")
     if report.errors:
         lines = [
@@ -102,6 +105,21 @@ def show_ending(report: Report, folder: Folder, least: float | None) -> None:
         show_error(
             printable(f"{name} scored {each.figures.score:g} on {each.suite}, under --min-score {least}.")
         )
+
+
+def _show_failures(report: Report) -> None:
+    for result in report.results:
+        whose = f"{result.suite}, {say.label(result.setup, report)}" if len(report.results) > 1 else ""
+        lines = dict.fromkeys(  # Repeats that fail alike are one line.
+            f"{record.case}: {' '.join(outcome.reason.split())[:_REASON_LENGTH] or 'It failed.'}"
+            for record in result.records
+            for outcome in record.outcomes
+            if outcome.score < 1
+        )
+        for line in list(lines)[:_FAILURES_SHOWN]:
+            show_aside(printable(f"failed  {whose}{', ' * bool(whose)}{line}"))
+        if len(lines) > _FAILURES_SHOWN:
+            show_aside(f"and {len(lines) - _FAILURES_SHOWN:,} more")
 
 
 def _table(names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:

@@ -11,13 +11,14 @@ from pydantic import (
     model_validator,
 )
 
-from boltvoice.chat.messages import Prompt, ToolCall
+from boltvoice.chat.messages import Prompt, ToolCall, ToolSpec
 from boltvoice.chat.notation import compact
 from boltvoice.evals import phrases
+from boltvoice.evals.arguments import call_fits
 from boltvoice.tasks.calls import paired
 from boltvoice.tasks.checks import NEAR_MISS, text_verifier
 from boltvoice.tasks.task import PASSED, Reply, Verdict, failed
-from boltvoice.yaml_fields import Data, Keyed, Many, Maybe, Section, read_scalar
+from boltvoice.yaml_fields import Data, Keyed, Many, Maybe, Section
 
 Arguments = Keyed[Data]
 
@@ -78,35 +79,16 @@ def check(expect: Expect, reply: Reply, prompt: Prompt) -> Verdict:
 
     Silence, an echo and a loop always fail.
     """
-    calls = list(_call_faults(expect, reply))
+    calls = list(_call_faults(expect, reply, prompt.tools))
     screened = text_verifier(prompt)(Reply(reply.text, cut_off=reply.cut_off))
     if not screened.passed:
         return failed(" ".join([*filter(None, calls), screened.reason]))
     return _verdict([*calls, *_word_faults(expect, reply.text)])
 
 
-def check_calls(expect: Expect, reply: Reply) -> Verdict:
+def check_calls(expect: Expect, reply: Reply, prompt: Prompt) -> Verdict:
     """Return the verdict on the calls alone, for a reply that has yet to see their results."""
-    return _verdict(list(_call_faults(expect, reply)))
-
-
-def fits(expected: object, actual: object) -> bool:
-    """Return whether an argument is as expected. A mapping may have further keys, and text is a pattern.
-
-    The call's own value says how the expected one is read, so an unquoted `yes`, `7` or `1.10` fits whichever
-    of text, a boolean and a number the tool takes.
-    """
-    if isinstance(expected, Mapping):
-        return isinstance(actual, Mapping) and all(fits(v, actual.get(key)) for key, v in expected.items())
-    if isinstance(expected, list):
-        return isinstance(actual, list) and len(actual) == len(expected) and all(map(fits, expected, actual))
-    if expected == "*":
-        return actual is not None
-    written = expected if isinstance(expected, str) else compact(expected)
-    if isinstance(actual, str):
-        return phrases.matches(actual, written, symbols=True)
-    kinds = (type(actual),)
-    return any(read_scalar(option, kinds) == actual for option in phrases.alternatives(written))
+    return _verdict(list(_call_faults(expect, reply, prompt.tools)))
 
 
 def _verdict(faults: Sequence[str | None]) -> Verdict:
@@ -115,24 +97,23 @@ def _verdict(faults: Sequence[str | None]) -> Verdict:
     return failed(" ".join(found), NEAR_MISS * (1 - len(found) / len(faults))) if found else PASSED
 
 
-def _call_faults(expect: Expect, reply: Reply) -> Iterator[str | None]:
+def _call_faults(expect: Expect, reply: Reply, tools: Sequence[ToolSpec]) -> Iterator[str | None]:
+    def satisfies(wanted: tuple[str, Arguments], call: ToolCall) -> bool:
+        name, arguments = wanted
+        return call.name == name and call_fits(arguments, call, tools)
+
     if reply.malformed:
         yield "It wrote a call that cannot be read."
     if not (expect.calls or expect.may_call or expect.no_call):
         return
     # A conversation runs the same call once, however often it is written.
     made = list({compact([call.name, call.arguments]): call for call in reply.calls}.values())
-    pairs = paired(expect.calls, made, _satisfies)
+    pairs = paired(expect.calls, made, satisfies)
     for index, (name, arguments) in enumerate(expect.calls):
         yield None if index in pairs.values() else f"It did not call {_shown(name, arguments)}."
     for index, call in enumerate(made):
         if index not in pairs and call.name not in expect.may_call:
             yield f"It called {_shown(call.name, call.arguments)}."
-
-
-def _satisfies(wanted: tuple[str, Arguments], call: ToolCall) -> bool:
-    name, arguments = wanted
-    return call.name == name and fits(arguments, call.arguments)
 
 
 def _word_faults(expect: Expect, text: str) -> Iterator[str | None]:

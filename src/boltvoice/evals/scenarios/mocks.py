@@ -7,7 +7,7 @@ from typing import Any
 from boltvoice.agent.definition import Agent
 from boltvoice.agent.tools import Tool
 from boltvoice.chat.messages import ToolCall
-from boltvoice.evals.expectations import fits
+from boltvoice.evals.arguments import call_fits
 from boltvoice.evals.scenarios.format import Canned, Turn
 from boltvoice.evals.scenarios.loader import Scenario
 
@@ -57,8 +57,9 @@ def with_mock_tools(scenario: Scenario, *, real_tools: bool = False, checked: bo
 
 def canned_for(call: ToolCall, scenario: Scenario, *turns: Turn) -> Canned:
     """Return the first result that fits: of these turns, then of the scenario, then of its file."""
+    specs = [tool.spec for tool in scenario.agent.tools]
     for tools in (*(turn.tools for turn in turns), scenario.script.tools, scenario.shared):
         for canned in tools.get(call.name, ()):
-            if fits(canned.when, call.arguments):
+            if call_fits(canned.when, call, specs):
                 return canned
     return Canned()

@@ -93,7 +93,9 @@ async def _tasks(scenario: Scenario) -> list[Task]:
 
 def _of_turn(name: str, expect: Expect, prompts: Sequence[Prompt]) -> Iterator[Task]:
     if expect.calls:
-        yield Task(f"{name}/call", "scenarios", "call", prompts[0], partial(_verify_calls, expect))
+        yield Task(
+            f"{name}/call", "scenarios", "call", prompts[0], partial(_verify_calls, expect, prompts[0])
+        )
         if len(prompts) == 1:  # The call was held, so the model wrote nothing after it.
             return
     kind = "result" if expect.calls else "words"
@@ -103,15 +105,17 @@ def _of_turn(name: str, expect: Expect, prompts: Sequence[Prompt]) -> Iterator[T
     )
 
 
-def _verify_calls(expect: Expect, reply: Reply) -> Verdict:
+def _verify_calls(expect: Expect, prompt: Prompt, reply: Reply) -> Verdict:
     """Several calls may also be made one after another, and then only the first is due."""
     first = expect.model_copy(update={"call": [dict(expect.calls[:1])]})
-    return max(check_calls(expect, reply), check_calls(first, reply), key=lambda verdict: verdict.credit)
+    return max(
+        (check_calls(each, reply, prompt) for each in (expect, first)), key=lambda verdict: verdict.credit
+    )
 
 
 def _verify_words(expect: Expect, prompt: Prompt, reply: Reply) -> Verdict:
     """A call that is allowed puts the words off until its result has come."""
-    return check_calls(expect, reply) if reply.calls else check(expect, reply, prompt)
+    return check_calls(expect, reply, prompt) if reply.calls else check(expect, reply, prompt)
 
 
 def _first(pattern: str) -> str:

@@ -139,7 +139,7 @@ class Probe:
 
     def verdict(self, reply: Reply) -> Verdict:
         if self.expect.calls:
-            return check_calls(self.expect, reply)
+            return check_calls(self.expect, reply, self.prompt)
         return check(self.expect, reply, self.prompt)
 
     def admission(self, reply: Reply) -> Verdict:
