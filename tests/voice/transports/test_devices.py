@@ -25,7 +25,7 @@ class SoundCard(types.ModuleType):
 
     def __init__(self):
         self.plugged = self.listed = True
-        self.opened = 0
+        self.opened, self.channels = 0, 1
         self.loudest = 0.0
 
     def _terminate(self):
@@ -39,7 +39,7 @@ class SoundCard(types.ModuleType):
             raise ValueError(f"No {kind} device matching {device!r}")
         if not self.listed:
             raise self.PortAudioError("Error querying device -1")
-        return {"index": 0, "name": "USB", "default_samplerate": 48_000.0}
+        return {"index": 0, "name": "USB", "default_samplerate": 48_000.0, f"max_{kind}_channels": 2}
 
     def InputStream(self, **options):
         self.opened += 1
@@ -50,7 +50,9 @@ class SoundCard(types.ModuleType):
 
 
 class Stream:
-    def __init__(self, card, callback, blocksize, **_):
+    def __init__(self, card, callback, blocksize, channels, **_):
+        if channels != card.channels:
+            raise card.PortAudioError("Invalid number of channels")
         self.card, self.callback, self.blocksize, self.active = card, callback, blocksize, True
         self.thread = threading.Thread(target=self.run)
 
@@ -64,9 +66,9 @@ class Stream:
 
     def run(self):
         while self.active and self.card.plugged:
-            block = np.zeros((self.blocksize, 1), dtype=np.float32)
+            block = np.zeros((self.blocksize, self.card.channels), dtype=np.float32)
             self.callback(block, self.blocksize, None, None)
-            self.card.loudest = max(self.card.loudest, np.abs(block).max())
+            self.card.loudest = max(self.card.loudest, np.abs(block[:, -1]).max())
             time.sleep(0.01)
 
 
@@ -120,3 +122,54 @@ def test_no_device_points_to_the_browser(card):
 def test_unknown_device_points_to_the_list(card):
     with pytest.raises(InputError, match="--list-devices"):
         devices.check_devices(devices.SoundCard(speaker="Bluetooth"))
+
+
+@pytest.fixture
+def listed(monkeypatch):
+    """A list of (name, host API), which the real `sounddevice` searches."""
+    try:
+        import sounddevice
+    except OSError:
+        pytest.skip("PortAudio is not installed")
+    rows, apis, search = [], ["MME", "Windows WASAPI", "ALSA"], sounddevice._get_device_id
+
+    def query_devices(device=None, kind=None):
+        channels = {"max_input_channels": 2, "max_output_channels": 2}
+        found = [
+            {"index": at, "name": name, "hostapi": apis.index(api), **channels}
+            for at, (name, api) in enumerate(rows)
+        ]
+        return found[search(0 if device is None else device, kind, raise_on_error=True)] if kind else found
+
+    monkeypatch.setattr(sounddevice, "query_devices", query_devices)
+    monkeypatch.setattr(sounddevice, "query_hostapis", lambda at: {"name": apis[at]})
+    monkeypatch.setattr(sounddevice, "default", types.SimpleNamespace(hostapi=0))
+    return rows
+
+
+def test_a_name_under_several_host_apis_means_the_default_ones(listed):
+    listed += [("Headset (USB)", "Windows WASAPI"), ("Headset (USB)", "MME"), ("Speakers (USB)", "MME")]
+    assert devices._find(devices._portaudio(), "headset", "input")["index"] == 1
+    assert devices._find(devices._portaudio(), "headset wasapi", "input")["index"] == 0
+    with pytest.raises(InputError, match="Multiple"):
+        devices.check_devices(devices.SoundCard("USB"))
+
+
+@pytest.mark.parametrize("choice", ["1", "hw:1,0"])
+def test_an_alsa_card_is_found_again_under_another_number(listed, choice):
+    listed += [("HDA: Analog (hw:0,0)", "ALSA"), ("Jabra: USB Audio (hw:1,0)", "ALSA")]
+    chosen = devices.check_devices(devices.SoundCard(choice)).microphone
+    listed[1:] = [("Webcam: USB Audio (hw:1,0)", "ALSA"), ("Jabra: USB Audio (hw:2,0)", "ALSA")]
+    assert devices._find(devices._portaudio(), chosen, "input")["index"] == 2
+
+
+async def test_devices_that_refuse_one_channel_are_opened_with_their_own(card, scripted_model, speech):
+    card.channels = 2
+    async with VoiceSession(scripted_model.conversation(COUNTER), speech) as session:
+        events = session.events()
+        running = asyncio.create_task(session.run(devices.SoundCard()))
+        session.send("Hello")
+        await until(events, ReplyPlayed)
+        running.cancel()
+        await asyncio.wait([running])
+    assert card.loudest > 0.1

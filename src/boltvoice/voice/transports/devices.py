@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import re
 import sys
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, replace
@@ -71,7 +72,8 @@ def check_devices(card: SoundCard) -> SoundCard:
 
     def by_name(choice: str | None, kind: Literal["input", "output"]) -> str | None:
         found = _find(portaudio, choice, kind)
-        return choice if choice is None or not choice.isdecimal() else _full_name(portaudio, found)
+        is_numbered = choice and (choice.isdecimal() or "hw:" in choice)
+        return _full_name(portaudio, found) if is_numbered else choice
 
     return replace(
         card, microphone=by_name(card.microphone, "input"), speaker=by_name(card.speaker, "output")
@@ -98,20 +100,28 @@ async def _stream(portaudio: Any, session: VoiceSession, card: SoundCard) -> Asy
     captured: asyncio.Queue[Samples] = asyncio.Queue()
 
     def on_input(block: Any, *_: object) -> None:
-        loop.call_soon_threadsafe(captured.put_nowait, block[:, 0].copy())
+        loop.call_soon_threadsafe(captured.put_nowait, block.mean(axis=1))
 
     def on_output(block: Any, count: int, *_: object) -> None:
-        block[:, 0] = samples = duplex.speaker(count)
+        samples = duplex.speaker(count)
+        block[:] = samples[:, None]
         if card.tape:
             card.tape.agent(Audio(samples, session.rate))
 
-    def options(device: Any, rate: int) -> dict[str, object]:
-        shape = {"channels": 1, "dtype": "float32", "blocksize": rate // BLOCKS_A_SECOND}
-        return {"device": device["index"], "samplerate": rate, "latency": 0.04, **shape}
+    def opened(stream: Any, device: Any, kind: str, callback: object) -> Any:
+        rate = int(device["default_samplerate"])
+        shape = {"samplerate": rate, "dtype": "float32", "blocksize": rate // BLOCKS_A_SECOND}
+        options = {"device": device["index"], "latency": 0.04, "callback": callback, **shape}
+        try:
+            return stream(channels=1, **options)
+        except (
+            portaudio.PortAudioError
+        ):  # WASAPI, and ALSA's hardware devices, may take only their own count.
+            return stream(channels=device[f"max_{kind}_channels"], **options)
 
     with (
-        portaudio.InputStream(callback=on_input, **options(microphone, microphone_rate)),
-        portaudio.OutputStream(callback=on_output, **options(speaker, session.rate)) as output,
+        opened(portaudio.InputStream, microphone, "input", on_input),
+        opened(portaudio.OutputStream, speaker, "output", on_output) as output,
     ):
         while output.active:
             async with asyncio.timeout(2 * DEAD_SECONDS):
@@ -135,7 +145,9 @@ def _portaudio() -> Any:
 def _find(portaudio: Any, choice: str | None, kind: Literal["input", "output"]) -> Any:
     what = "microphone" if kind == "input" else "speaker"
     try:
-        return portaudio.query_devices(int(choice) if choice and choice.isdecimal() else choice, kind)
+        if choice and not choice.isdecimal():
+            return _named(portaudio, choice, kind)
+        return portaudio.query_devices(int(choice) if choice else None, kind)
     except (portaudio.PortAudioError, ValueError) as error:
         if choice is None:
             raise BoltvoiceError(f"There is no {what}. Plug one in. {_OTHER_WAYS}") from None
@@ -143,6 +155,22 @@ def _find(portaudio: Any, choice: str | None, kind: Literal["input", "output"]) 
         raise InputError(
             f"{choice!r} is no {what} ({reason}). See `boltvoice talk --list-devices`."
         ) from None
+
+
+def _named(portaudio: Any, name: str, kind: str) -> Any:
+    """`sounddevice` looks for each word of `name` in turn, in a device's name and then its host API's."""
+    try:
+        return portaudio.query_devices(name, kind)
+    except ValueError as error:
+        # ALSA's "(hw:1,0)" holds a card number, which changes when the card is plugged in again.
+        if (any_card := re.sub(r"\(hw:\d+,", "(hw: ,", name)) != name:
+            return _named(portaudio, any_card, kind)
+        if str(error).startswith("Multiple"):  # Windows lists each device under every host API.
+            default = portaudio.query_hostapis(portaudio.default.hostapi)["name"]
+            for narrower in (f"{name}, {default}", f"{name} {default}"):
+                with contextlib.suppress(ValueError):
+                    return portaudio.query_devices(narrower, kind)
+        raise
 
 
 def _full_name(portaudio: Any, device: Any) -> str:
