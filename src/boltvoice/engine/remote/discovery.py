@@ -1,5 +1,6 @@
 """Finding out what kind of server is at an address, what it serves, and how much that can hold."""
 
+import contextlib
 import logging
 import re
 from collections.abc import Mapping
@@ -8,9 +9,9 @@ from typing import Any
 
 from boltvoice.engine.remote import servers
 from boltvoice.engine.remote.address import NVIDIA_HOST, OPENAI_HOST, Address
-from boltvoice.engine.remote.connection import Connection
+from boltvoice.engine.remote.connection import Connection, TransientError
 from boltvoice.engine.remote.servers import Kind, Served
-from boltvoice.errors import InputError
+from boltvoice.errors import EngineError, InputError
 from boltvoice.settings import DEFAULT_CONTEXT
 
 logger = logging.getLogger(__name__)
@@ -18,7 +19,8 @@ logger = logging.getLogger(__name__)
 _BY_HOST = {NVIDIA_HOST: servers.NVIDIA, OPENAI_HOST: servers.OPENAI}
 _BY_OWNER = {"llamacpp": servers.LLAMA_SERVER, "vllm": servers.VLLM, "organization_owner": servers.LM_STUDIO}
 _BOLT_NAMES = {servers.OLLAMA: "nemotron-3.5-bolt:e4b", servers.NVIDIA: "nvidia/nemotron-3.5-bolt-e4b"}
-_OLLAMA_CONTEXT = 4096
+_BOLT_IN_A_NAME = "nemotron-3.5-bolt-e4b"
+_OLLAMA_CONTEXT = _LM_STUDIO_CONTEXT = 4096
 
 _Listing = Mapping[str, Mapping[str, Any]]
 
@@ -40,8 +42,9 @@ async def discover(
         if template := properties.get("chat_template"):
             kind, can_think = read_template(template)
     elif kind is servers.LM_STUDIO:
-        described = await connection.look_up(f"api/v0/models/{model}", at_root=True)
-        holds = described.get("loaded_context_length")
+        holds = await _lm_studio_context(connection, model)
+    elif kind is servers.VLLM and not await _takes_budget(connection, model):
+        kind = replace(kind, budget_field=None)
     if context and holds and context > holds:
         raise InputError(f"--context is {context:,}, and the server at {address} holds {holds:,} tokens.")
     return Served(kind, model, context or min(holds or DEFAULT_CONTEXT, DEFAULT_CONTEXT), can_think)
@@ -67,11 +70,52 @@ def _choose(model: str | None, kind: Kind, listing: _Listing, address: Address) 
         usual = _BOLT_NAMES.get(kind)
         if usual and (model or usual in listing):
             return usual
+        if bolt := next((name for name in listing if _BOLT_IN_A_NAME in name.lower()), None):
+            return bolt
         if model is None and len(listing) == 1:
             return next(iter(listing))
     if model is None:
         raise InputError(f"Name a model of the server at {address} with --model.{_offer(listing)}")
     return model
+
+
+def _least_request(model: str) -> dict[str, Any]:
+    return {"model": model, "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1}
+
+
+async def _takes_budget(connection: Connection, model: str) -> bool:
+    """vLLM refuses a thinking budget unless its reasoning parser has delimiters, and no route says so."""
+    field = str(servers.VLLM.budget_field)
+    try:
+        async with contextlib.aclosing(
+            connection.stream(_least_request(model) | {"stream": True, field: 1})
+        ) as chunks:
+            await anext(chunks, None)
+    except EngineError as error:
+        if field in str(error):
+            logger.info("Thinking will not be cut short at its budget. %s", error)
+            return False
+        if isinstance(error, TransientError):
+            raise
+    return True
+
+
+async def _lm_studio_context(connection: Connection, model: str) -> int | None:
+    """LM Studio settles a context when it loads the model, which a first request makes it do."""
+    route = f"api/v0/models/{model}"
+    described = await connection.look_up(route, at_root=True)
+    if described.get("state") != "not-loaded":
+        return described.get("loaded_context_length")
+    await connection.look_up("chat/completions", _least_request(model))
+    described = await connection.look_up(route, at_root=True)
+    if described.get("state") == "loaded" and described.get("loaded_context_length"):
+        return int(described["loaded_context_length"])
+    logger.warning(
+        "LM Studio has not loaded %s, so its context is taken to be %s tokens. Load it there first.",
+        model,
+        f"{_LM_STUDIO_CONTEXT:,}",
+    )
+    return _LM_STUDIO_CONTEXT
 
 
 async def _ollama(connection: Connection, model: str, context: int | None, listing: _Listing) -> Served:

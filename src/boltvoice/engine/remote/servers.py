@@ -39,7 +39,8 @@ VLLM = Kind(
 )
 OLLAMA = Kind("ollama", thinking="reasoning_effort", reasoning_field="reasoning", tool_choice=False)
 LM_STUDIO = Kind("lm-studio", thinking="reasoning_effort", top_k=True)
-NVIDIA = Kind("nvidia", conversational_switch=True, budget_field="thinking_token_budget")
+# It refuses a field that the model's server does not know, and the budget's name differs between models.
+NVIDIA = Kind("nvidia", conversational_switch=True)
 OPENAI = Kind("openai", thinking=None, reasoning_field=None, length_field="max_completion_tokens")
 OTHER = Kind("other")
 
