@@ -157,3 +157,13 @@ def test_fallback_that_cannot_take_the_context_is_not_downloaded(local_hub, quic
 def test_fallback_survives_a_lack_of_free_memory(local_hub, quick_twin):
     serve(local_hub, "small", quick_twin)
     assert prepare(None, Planner(Machine(16 * GIB, 10**8), Demands())).file.name == "small"
+
+
+def test_lm_studios_copy_is_found_and_is_bolt(local_hub, quick_twin, tmp_path):
+    name = "NVIDIA-Nemotron-3.5-Bolt-E4B"
+    copy = tmp_path / f".lmstudio/models/lmstudio-community/{name}-GGUF/{name}-Q4_K_M.gguf"
+    copy.parent.mkdir(parents=True)
+    shutil.copyfile(quick_twin, copy)
+    launch = prepare(None, planner(16))
+    assert (launch.file.path, launch.build.is_bolt, local_hub.requests) == (copy, True, [])
+    assert find_build(str(copy)).is_bolt

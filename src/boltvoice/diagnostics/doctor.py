@@ -13,7 +13,7 @@ from typing import Literal
 from boltvoice import settings
 from boltvoice.engine.backend import Backend, cpu_kernels, program_gpus, program_lacks, wheel_backend
 from boltvoice.engine.planning import Demands, Planner, planner_here
-from boltvoice.engine.process import GPU_ADVICE, OWN_BUILD, WHEEL_ADVICE, find_program, named_program
+from boltvoice.engine.process import GPU_ADVICE, OWN_BUILD, find_program, named_program
 from boltvoice.errors import BoltvoiceError
 from boltvoice.models.builds import Build, catalog_build
 from boltvoice.models.catalog import DEFAULT
@@ -60,8 +60,7 @@ def check_machine(demands: Demands) -> Iterator[Check]:
 
 def check_wheel(backend: Backend, *, in_use: bool = True) -> Check:
     if backend.failure:
-        detail = f"The wheel does not run ({backend.failure}). {WHEEL_ADVICE}"
-        return Check("llama.cpp", "failed" if in_use else "warning", detail)
+        return Check("llama.cpp", "failed" if in_use else "warning", backend.failure)
     cpu = f"{backend.cpu}, {physical_cores()} cores"
     if vectors := [name for name in _VECTORS if name in backend.instructions]:
         return Check("llama.cpp", "ok", f"{cpu}; the wheel is built for {', '.join(vectors)}")

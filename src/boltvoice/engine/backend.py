@@ -2,18 +2,26 @@
 
 import functools
 import json
+import logging
+import os
 import re
 import subprocess
 import sys
+import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from boltvoice.engine import child
+from boltvoice.engine.process import why_it_cannot_run
+from boltvoice.errors import EngineError
 from boltvoice.kernels.build import LIBRARY
 from boltvoice.kernels.selection import Selection, select
 from boltvoice.models.memory.machine import Gpu, Machine, detect
 
-_SECONDS = 20
+logger = logging.getLogger(__name__)
+
+_QUIET_SECONDS = 10
+_SECONDS = 300  # On a first start, Metal compiles its shaders and CUDA may compile for the card.
 LAZY_TABLE, DRAFTING = "leaving Bolt's table on disk", "Bolt's drafter"
 
 _LISTED_GPU = re.compile(r"^ +\w+: (?P<name>.+) \([1-9]\d* MiB, (?P<free>\d+) MiB free\)", re.MULTILINE)
@@ -26,17 +34,20 @@ class Backend:
     instructions: tuple[str, ...] = ()
     """The vector instructions and libraries that it was built with."""
     failure: str | None = None
-    """Why it does not run at all."""
+    """Why it does not run at all, and what to do."""
     kernels_know_abi: bool = False
 
 
 @functools.cache
 def wheel_backend() -> Backend:
-    status, output = ask([sys.executable, "-P", child.__file__, child.DESCRIBE, str(LIBRARY)])
+    describe = [sys.executable, "-P", child.__file__, child.DESCRIBE, str(LIBRARY)]
+    status, output = ask(describe)
+    if status == child.CANNOT_IMPORT and "libcu" in output and _add_cuda_to_library_path():
+        status, output = ask(describe)
     lines = output.splitlines()
     report = next((json.loads(line) for line in lines if line.startswith('{"system"')), None)
     if report is None:
-        return Backend(failure=lines[-1] if lines else f"exit status {status}")
+        return Backend(failure=why_it_cannot_run(status, lines[-1] if lines else f"exit status {status}"))
     devices = report["devices"]
     kinds = {"GPU": "other", "IGPU": "integrated"}
     return Backend(
@@ -47,8 +58,30 @@ def wheel_backend() -> Backend:
     )
 
 
+def require_wheel() -> None:
+    """Raises `EngineError` if the wheel does not run on this machine."""
+    if failure := wheel_backend().failure:
+        raise EngineError(failure)
+
+
+def _add_cuda_to_library_path() -> bool:
+    """Let the processes that we start find the CUDA libraries that pip has installed, if there are any."""
+    folders = [
+        str(folder)
+        for site in sys.path
+        for package in ("cuda_runtime", "cublas")
+        if (folder := Path(site, "nvidia", package, "lib").absolute()).is_dir()
+    ]
+    if folders:
+        os.environ["LD_LIBRARY_PATH"] = ":".join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), *folders]))
+    return bool(folders)
+
+
 def program_gpus(program: Path) -> tuple[Gpu, ...]:
-    listed = _LISTED_GPU.finditer(ask([str(program), "--list-devices"])[1])
+    status, output = ask([str(program), "--list-devices"])
+    if status:
+        logger.warning("%s did not list its GPUs (%s), so the CPU is used.", program, output.strip()[-200:])
+    listed = _LISTED_GPU.finditer(output)
     return tuple(Gpu(match["name"], int(match["free"]) << 20, "other") for match in listed)
 
 
@@ -71,12 +104,20 @@ def usable_machine(program: Path | None) -> Machine:
     machine = detect()
     gpus = program_gpus(program) if program else wheel_backend().gpus
     gpu = machine.gpu or max(gpus, key=lambda gpu: gpu.free) if gpus else None
+    # CUDA numbers the fastest card first, and nvidia-smi by slot, so only llama.cpp knows which it was given.
+    if gpu and gpu.kind == "nvidia" and "CUDA_VISIBLE_DEVICES" in os.environ:
+        seen = [each for each in gpus if each.name.startswith(("NVIDIA", "Tesla", "Quadro"))]
+        if seen and gpu.name not in {each.name for each in seen}:
+            gpu = replace(max(seen, key=lambda each: each.free), kind="nvidia")
     can_shed = machine.can_shed and program is None
     return replace(machine, gpu=gpu, can_shed=can_shed, kernels=cpu_kernels(program).variant)
 
 
 def ask(command: list[str]) -> tuple[int, str]:
-    """A command's exit status and all that it wrote."""
+    """A command's exit status and all that it wrote. A long wait is explained."""
+    notice = "Waiting for llama.cpp to look at the GPU. A first start can take a minute."
+    timer = threading.Timer(_QUIET_SECONDS, logger.info, [notice])
+    timer.start()
     try:
         done = subprocess.run(
             command,
@@ -85,6 +126,10 @@ def ask(command: list[str]) -> tuple[int, str]:
             stderr=subprocess.STDOUT,
             timeout=_SECONDS,
         )
-    except (OSError, subprocess.TimeoutExpired) as error:
+    except subprocess.TimeoutExpired:
+        return 1, f"no answer in {_SECONDS} s"
+    except OSError as error:
         return 1, str(error)
+    finally:
+        timer.cancel()
     return done.returncode, done.stdout.decode(errors="replace")

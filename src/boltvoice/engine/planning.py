@@ -6,7 +6,7 @@ import platform
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from boltvoice.engine.backend import DRAFTING, LAZY_TABLE, program_lacks, usable_machine
+from boltvoice.engine.backend import DRAFTING, LAZY_TABLE, program_lacks, require_wheel, usable_machine
 from boltvoice.engine.options import ServerOptions
 from boltvoice.engine.process import engine_build, find_program, named_program
 from boltvoice.errors import BoltvoiceError, InputError, ModelUnavailableError
@@ -130,6 +130,8 @@ def planner_here(demands: Demands) -> Planner:
 
 def prepare(model: str | None, planner: Planner) -> Launch:
     """Choose, fetch and plan. Only None lets another build, or `small`, stand in for Bolt."""
+    if planner.demands.program is None:
+        require_wheel()
     build = _default(planner) if model is None else find_build(model)
     if build.path is None:
         _insist(build, planner, warn=False)
@@ -186,7 +188,7 @@ def _fetch_or_fall_back(build: Build, planner: Planner) -> Build:
 
 def _bolt_at_hand(planner: Planner) -> Build | None:
     """A build that needs no download: one that fits or, with no budget, one that other programs crowd out."""
-    here = [build for build in map(catalog_build, catalog.BOLT_BUILDS) if build.path]
+    here = [build for build in map(catalog_build, catalog.ALL_BOLTS) if build.path]
     if fitting := next(filter(planner.fits, here), None):
         return fitting
     if here and planner.demands.memory is None and planner.plan(here[-1]).ram_needed <= planner.machine.ram:

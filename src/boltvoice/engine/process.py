@@ -7,6 +7,7 @@ import importlib.metadata
 import json
 import logging
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -33,12 +34,12 @@ logger = logging.getLogger(__name__)
 _START_SECONDS = 600
 _ILLEGAL_INSTRUCTION = {-signal.SIGILL, 128 + signal.SIGILL, 0xC000001D}
 OWN_BUILD = "Build llama-server for this machine and name it with --llama-server."
-WHEEL_ADVICE = "Install Microsoft's Visual C++ runtime. " * (sys.platform == "win32") + OWN_BUILD
+_CUDA_LIBRARIES = "pip install nvidia-cuda-runtime-cu12 nvidia-cublas-cu12"
 GPU_ADVICE = (
     "This machine has an NVIDIA GPU that the installed llama.cpp cannot use. To use it: pip install "
     f"xllamacpp=={TESTED_WHEEL} --force-reinstall --no-deps "
     "--index-url https://xorbitsai.github.io/xllamacpp/whl/cu128"
-)
+) + f" && {_CUDA_LIBRARIES}" * (sys.platform == "linux")
 
 
 class ServerProcess:
@@ -165,13 +166,26 @@ class ServerProcess:
             return False
 
     def _why_it_failed(self, status: int) -> str:
-        if status in _ILLEGAL_INSTRUCTION:
-            return f"This CPU lacks instructions that llama.cpp was built for (on x86, AVX2). {OWN_BUILD}"
         errors = [line for line in self._log if "error" in line.lower()]
         said = errors[0] if errors else self._log[-1] if self._log else f"exit status {status}"
-        if status == child.CANNOT_IMPORT:
-            return f"This system cannot load llama.cpp ({said}). {WHEEL_ADVICE}"
+        if status in (*_ILLEGAL_INSTRUCTION, child.CANNOT_IMPORT):
+            return why_it_cannot_run(status, said)
         return f"llama.cpp could not load {self.options.model.name}: {said}"
+
+
+def why_it_cannot_run(status: int, said: str) -> str:
+    """Explain, with what to do, why llama.cpp ended before it had a model. `said` is its last word."""
+    if status in _ILLEGAL_INSTRUCTION:
+        return f"This CPU lacks instructions that llama.cpp was built for (on x86, AVX2). {OWN_BUILD}"
+    if missing := re.search(r"lib(?:cudart|cublas(?:Lt)?)\.so\.(\d+)", said):
+        is_12 = missing[1] == "12"
+        advice = f"Install CUDA's libraries: {_CUDA_LIBRARIES}" if is_12 else f"Install CUDA {missing[1]}."
+    elif "libcuda.so" in said:
+        cpu_build = f"pip install xllamacpp=={TESTED_WHEEL} --force-reinstall --no-deps"
+        advice = f"Install NVIDIA's driver, or go back to the CPU build: {cpu_build}"
+    else:
+        advice = "Install Microsoft's Visual C++ runtime. " * (sys.platform == "win32") + OWN_BUILD
+    return f"This system cannot load llama.cpp ({said}). {advice}"
 
 
 def engine_build(program: Path | None) -> str:

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from boltvoice.errors import InputError
-from boltvoice.models.memory.machine import Gpu, Machine, detect, parse_size
+from boltvoice.models.memory.machine import Gpu, Machine, detect, nvidia_gpu, parse_size, physical_cores
 from boltvoice.models.memory.tuning import Tuning, store_tuning, stored_tuning
 
 MIB, GIB = 2**20, 2**30
@@ -72,3 +72,41 @@ def test_tuning_is_kept_and_a_damaged_one_is_ignored(empty_home, caplog, damage)
     path.write_text(damage, encoding="utf-8")
     assert stored_tuning("here") == Tuning()
     assert "damaged" in caplog.text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="The stand-in is a shell script")
+@pytest.mark.parametrize(
+    ("visible", "name"),
+    [("0", "Small"), ("1,0", "Large"), ("GPU-a", "Small"), ("", None), ("-1", None), ("0,7,1", "Small")],
+)
+def test_only_the_cards_that_cuda_may_see_count(tmp_path, monkeypatch, visible, name):
+    script = "case $1 in *uuid) echo GPU-aa; echo GPU-bb;; *) echo 'Small, 2000'; echo 'Large, 9000';; esac"
+    write(tmp_path, {"nvidia-smi": f"#!/bin/sh\n{script}"})
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert getattr(nvidia_gpu(), "name", None) == name
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads Linux's files")
+@pytest.mark.parametrize(
+    ("allowed", "group", "cores"),
+    [
+        (range(12), {"cpu.max": "max 100000"}, 4),
+        (range(4), {}, 2),
+        (range(8, 11), {}, 3),
+        (range(12), {"cpu.max": "250000 100000"}, 2),
+        (range(12), {"cpu/cpu.cfs_quota_us": 50_000, "cpu/cpu.cfs_period_us": 100_000}, 1),
+    ],
+)
+def test_threads_go_on_performance_cores_within_the_mask_and_quota(
+    tmp_path, monkeypatch, allowed, group, cores
+):
+    """Four cores with two threads each, and four efficiency cores."""
+    for cpu in range(12):
+        siblings = f"{cpu & ~1}-{cpu | 1}" if cpu < 8 else cpu
+        write(tmp_path, {f"sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list": siblings})
+    write(tmp_path, {"sys/devices/cpu_atom/cpus": "8-11", "proc/self/cgroup": "2:cpu,cpuacct:/a\n0::/a"})
+    write(tmp_path / "sys/fs/cgroup", group)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(allowed))
+    assert physical_cores(tmp_path) == cores

@@ -105,38 +105,97 @@ def logical_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def physical_cores() -> int:
-    """The cores that this process may use. A second thread on a core only slows a model."""
-    return min(psutil.cpu_count(logical=False) or logical_cores(), logical_cores())
+def physical_cores(root: Path = Path("/")) -> int:
+    """The cores for a model's threads, within this process's affinity mask and its container's quota.
+
+    The threads work in lockstep, so a second one on a core, or one on an efficiency core, slows them all.
+    """
+    cores = _performance_cores(root) or psutil.cpu_count(logical=False) or logical_cores()
+    return max(min(cores, logical_cores(), *_cpu_quotas(root)), 1)
 
 
 def nvidia_gpu(free_ram: int = 0) -> Gpu | None:
-    """The card with the most memory free. One that reports none of its own shares `free_ram`."""
-    query = ["nvidia-smi", "--query-gpu=name,memory.free", "--format=csv,noheader,nounits"]
-    try:
-        done = subprocess.run(query, stdin=subprocess.DEVNULL, capture_output=True, timeout=10, check=True)
-    except (OSError, subprocess.SubprocessError):
-        return None
-    rows = (line.rpartition(", ") for line in done.stdout.decode(errors="replace").splitlines())
+    """The visible card with the most memory free. One that reports none of its own shares `free_ram`."""
+    rows = (line.rpartition(", ") for line in _ask_nvidia("name,memory.free"))
     cards = [
         Gpu(name, int(mebibytes) << 20) if mebibytes.isdecimal() else Gpu(name, free_ram, "jetson")
         for name, _, mebibytes in rows
         if name
     ]
-    return max(cards, key=lambda card: card.free, default=None)
+    return max(_visible(cards), key=lambda card: card.free, default=None)
+
+
+def _visible(cards: list[Gpu]) -> Iterator[Gpu]:
+    """The cards that CUDA_VISIBLE_DEVICES names, by number or UUID. CUDA stops at a wrong entry."""
+    if (setting := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+        yield from cards
+        return
+    uuids = _ask_nvidia("uuid") if "GPU-" in setting else []
+    for entry in map(str.strip, setting.split(",")):
+        by_uuid = [card for card, uuid in zip(cards, uuids, strict=False) if entry and uuid.startswith(entry)]
+        named = cards[int(entry) :][:1] if entry.isdecimal() else by_uuid
+        if len(named) != 1:
+            return
+        yield from named
+
+
+def _ask_nvidia(fields: str) -> list[str]:
+    return _output("nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader,nounits").splitlines()
+
+
+def _output(*command: str) -> str:
+    """What a program prints, or nothing if it is absent or fails."""
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=10, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return ""
+    return done.stdout.decode(errors="replace")
+
+
+def _performance_cores(root: Path) -> int:
+    """As llama.cpp counts them, on Apple silicon and on Linux. 0 where the system does not tell."""
+    if sys.platform == "darwin":
+        return int(_output("/usr/sbin/sysctl", "-n", "hw.perflevel0.physicalcpu") or 0)
+    if not hasattr(os, "sched_getaffinity"):
+        return 0
+    devices, allowed, efficient = root / "sys/devices", os.sched_getaffinity(0), set[int]()
+    with suppress(OSError):  # Only Intel's hybrid CPUs have this list.
+        for first, last in re.findall(
+            r"(\d+)-?(\d*)", (devices / "cpu_atom/cpus").read_text(encoding="ascii")
+        ):
+            efficient.update(range(int(first), int(last or first) + 1))
+    with suppress(OSError):
+        topologies = (devices / f"system/cpu/cpu{cpu}/topology" for cpu in allowed - efficient or allowed)
+        return len({(topology / "thread_siblings_list").read_bytes() for topology in topologies})
+    return 0
+
+
+def _cpu_quotas(root: Path) -> Iterator[int]:
+    """The whole cores' worth of time that each control group above this process allows."""
+    for controller, files in (("", ["cpu.max"]), ("cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"])):
+        for folder in _control_groups(root, controller):
+            with suppress(OSError, ValueError):  # A group without a quota has no file, or says "max" or -1.
+                quota, period = map(int, b" ".join((folder / name).read_bytes() for name in files).split())
+                if quota > 0:
+                    yield quota // period
+
+
+def _control_groups(root: Path, controller: str) -> list[Path]:
+    """The folders of this process's control group and of those above it. Version 2 names no controller."""
+    try:
+        lines = (root / "proc/self/cgroup").read_text(encoding="utf-8").splitlines()
+    except OSError:
+        return []
+    rows = (line.split(":", 2) for line in lines)
+    path = next((path for _, controllers, path in rows if controller in controllers.split(",")), "/")
+    own = PurePosixPath(path.lstrip("/"))
+    return [root / "sys/fs/cgroup" / controller / group for group in (own, *own.parents)]
 
 
 def _container_limits(root: Path) -> Iterator[tuple[int, int]]:
     """The limit of each control group above this process, and how much of it cannot be reclaimed."""
-    try:
-        lines = (root / "proc/self/cgroup").read_text(encoding="utf-8").splitlines()
-    except OSError:
-        return
-    groups = {controllers: path for _, controllers, path in (line.split(":", 2) for line in lines)}
     for controller, limit_file, used_file, cache_keys in _CGROUPS:
-        own = PurePosixPath(groups.get(controller, "/").lstrip("/"))
-        for group in (own, *own.parents):
-            folder = root / "sys/fs/cgroup" / controller / group
+        for folder in _control_groups(root, controller):
             with suppress(OSError, ValueError):  # A group without a limit has no file, or says "max".
                 limit, used = (int((folder / name).read_bytes()) for name in (limit_file, used_file))
                 rows = (folder / "memory.stat").read_text(encoding="ascii").splitlines()
