@@ -59,8 +59,6 @@ def test_arguments_are_an_object_or_its_json(arguments):
         ),
         ({"messages": [USER, {"role": "tool", "content": "2"}]}, r"messages\[1\].*pending.*TOOL UPDATE:"),
         ({"messages": [*calling("{}")[:2], USER]}, r"messages\[1\] calls f"),
-        ({"messages": calling("{")}, r"messages\[1\].tool_calls\[0\].function.arguments is not valid JSON"),
-        ({"messages": calling("[]")}, "arguments must be an object"),
         ({"messages": calling("[" * 100 + "]" * 100)}, "nested more than 64 deep"),
         ({"tools": [function(parameters=DEEP)]}, "nested more than 64 deep"),
         ({"tools": [function(f"f{n}") for n in range(129)]}, "129 tools.*BOLTVOICE_MAX_TOOLS"),
@@ -80,6 +78,16 @@ def test_arguments_that_could_not_be_sent_on_as_json_are_refused(arguments):
     call = {"function": {"name": "dim", "arguments": arguments}}
     with pytest.raises(InputError, match="NaN or an infinity"):
         message_from_wire({"role": "assistant", "tool_calls": [call]})
+
+
+@pytest.mark.parametrize(
+    "arguments", ['{"room": "ha', "[]", '"hall"', "{}{}", "{'a': 1}", '{"a": NaN}', '{"a": "\\ud83d"}']
+)
+def test_broken_arguments_are_text_in_a_history_and_refused_in_a_new_call(arguments):
+    (call,) = prompt_from_wire({"messages": calling(arguments)}).messages[1].tool_calls
+    assert call.arguments == {"unreadable_arguments": arguments}
+    with pytest.raises(InputError, match=r"tool_calls\[0\].function.arguments "):
+        message_from_wire(calling(arguments)[1])
 
 
 @pytest.mark.parametrize("parameters", [{"const": "a"}, {"anyOf": [{"type": "string"}]}])

@@ -1,5 +1,6 @@
 """Headless Chromium, with a WAV file as its microphone."""
 
+import asyncio
 import contextlib
 import shutil
 import wave
@@ -61,7 +62,7 @@ async def visit(browser, serve):
     faults = []
     async with contextlib.AsyncExitStack() as stack:
 
-        async def open_page(server, *, ready=True, **options):
+        async def open_page(server, *, ready=True, query="", **options):
             if browser is None:
                 pytest.skip("no Chromium on PATH")
             context = await stack.enter_async_context(await browser.new_context(**options))
@@ -72,13 +73,20 @@ async def visit(browser, serve):
                 "request", lambda request: request.url.startswith(server.url) or faults.append(request.url)
             )
             await page.add_init_script(SPY)
-            await page.goto(server.url)
+            await page.goto(f"{server.url}/{query}")
             if ready:
                 await expect(page.locator("#status")).to_have_text("Press to talk")
             return page
 
         yield open_page
     assert faults == []
+
+
+async def reconnected(page, sessions=2):
+    while (
+        await page.evaluate("spy.events.filter(({ type }) => type === 'session.updated').length") < sessions
+    ):
+        await asyncio.sleep(0.05)
 
 
 async def write(page, text):

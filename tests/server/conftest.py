@@ -1,4 +1,5 @@
 import contextlib
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 import httpx2
@@ -18,6 +19,12 @@ class Running:
     service: Service
     http: httpx2.AsyncClient
     """It has the server's URL as its base, and sends no key."""
+    stop: Callable[[], Awaitable[None]]
+    """Ends the server before the test does. `serve(port=server.port)` is then a restart."""
+
+    @property
+    def port(self):
+        return self.http.base_url.port
 
     @property
     def ws_url(self):
@@ -36,19 +43,19 @@ async def serve(scripted, scripted_model, speech_models, twin_home, monkeypatch)
     monkeypatch.setattr("boltvoice.server.service.prefixes_dir", lambda: twin_home / "prefixes")
     async with contextlib.AsyncExitStack() as stack:
 
-        async def start(*agents, ready=True, keep_prompts=True, **access):
+        async def start(*agents, ready=True, keep_prompts=True, model=scripted_model, port=0, **access):
             service = Service(
                 agents or [Agent("You keep a shop.", name="shop")], speech_models, keep_prompts=keep_prompts
             )
             if ready:
-                scripted_model.engine = scripted  # An earlier server of this test has wrapped it.
-                service.start(scripted_model)
+                service.start(model)
             app = create_app(service, Access(**access))
-            url = await stack.enter_async_context(listen(app, "127.0.0.1", 0))
-            stack.push_async_callback(service.stop)
+            life = await stack.enter_async_context(contextlib.AsyncExitStack())
+            url = await life.enter_async_context(listen(app, "127.0.0.1", port))
+            life.push_async_callback(service.stop)
             http = await stack.enter_async_context(
                 httpx2.AsyncClient(base_url=url, timeout=60, trust_env=False)
             )
-            return Running(url, service, http)
+            return Running(url, service, http, life.aclose)
 
         yield start

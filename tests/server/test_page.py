@@ -13,7 +13,7 @@ from playwright.async_api import expect
 from boltvoice import Agent, tool
 from boltvoice.examples import shop
 from tests.scripted import call
-from tests.server.browser import browser, visit, write  # noqa: F401
+from tests.server.browser import browser, reconnected, visit, write  # noqa: F401
 from tests.server.realtime.caller import STORY, history, sound_of
 
 SHOP = dataclasses.replace(shop.agent, name="shop")
@@ -142,8 +142,7 @@ async def test_conversation_survives_a_dropped_socket(serve, visit, scripted):
     await write(page, "How much?")
     await expect(page.locator(".assistant")).to_have_text("Cheap.")
     await page.evaluate("spy.sockets[0].close()")
-    while await page.evaluate("spy.events.filter(({ type }) => type === 'session.updated').length") < 2:
-        await asyncio.sleep(0.05)
+    await reconnected(page)
     await write(page, "Really?")
     await expect(page.locator(".assistant").last).to_have_text("Fine.")
 

@@ -31,7 +31,7 @@ def prompt_from_wire(request: Mapping[str, Any]) -> Prompt:
     listed = _expect(request.get("messages"), list, "messages")
     if not listed:
         raise InputError("messages is empty. Send at least one message.")
-    messages = tuple(message_from_wire(message, f"messages[{at}]") for at, message in enumerate(listed))
+    messages = tuple(message_from_wire(one, f"messages[{at}]", past=True) for at, one in enumerate(listed))
     steps(messages)
     switches = optional(request, "chat_template_kwargs", {})
     return Prompt(
@@ -43,8 +43,12 @@ def prompt_from_wire(request: Mapping[str, Any]) -> Prompt:
     )
 
 
-def message_from_wire(message: object, where: str = "message") -> Message:
-    """Read one message. Errors call it `where`."""
+def message_from_wire(message: object, where: str = "message", *, past: bool = False) -> Message:
+    """Read one message. Errors call it `where`.
+
+    In a `past` one, a call's arguments that are no JSON object are kept as text. A model wrote them, and a
+    client sends them again with every request, so a refusal would end its conversation for good.
+    """
     fields = _expect(message, dict, where)
     role = _ROLES.get(_expect(fields.get("role"), str, f"{where}.role"))
     if role is None:
@@ -63,7 +67,7 @@ def message_from_wire(message: object, where: str = "message") -> Message:
         content if isinstance(content, str) else "".join(parts),
         reasoning=optional(fields, "reasoning_content", "", where)
         or optional(fields, "reasoning", "", where),
-        tool_calls=tuple(_call(call, f"{where}.tool_calls[{at}]") for at, call in enumerate(calls)),
+        tool_calls=tuple(_call(call, f"{where}.tool_calls[{at}]", past) for at, call in enumerate(calls)),
         tool_call_id=optional(fields, "tool_call_id", "", where) or None,
         parts=parts,
     )
@@ -145,25 +149,40 @@ def _part(part: object, where: str) -> str:
     return _expect(fields.get(kind), str, f"{where}.{kind}")
 
 
-def _call(call: Any, where: str) -> ToolCall:
+def _call(call: Any, where: str, past: bool) -> ToolCall:
     name, function = _function(call, where)
-    arguments = function.get("arguments")
-    path = f"{where}.function.arguments"
+    written = function.get("arguments")
+    try:
+        arguments = _arguments(written, f"{where}.function.arguments")
+    except _NoObjectError:
+        if not past:
+            raise
+        arguments = {"unreadable_arguments": written if isinstance(written, str) else repr(written)}
+    return ToolCall(optional(call, "id", "", where), name, arguments)
+
+
+class _NoObjectError(InputError):
+    """A call's arguments are not a JSON object."""
+
+
+def _arguments(arguments: object, path: str) -> dict[str, Any]:
     if isinstance(arguments, str):
         try:
             arguments = json.loads(arguments.strip() or "{}")
         except (ValueError, RecursionError):
-            raise InputError(
+            raise _NoObjectError(
                 f"{path} is not valid JSON. Send an object, or one encoded as a string."
             ) from None
-    _check_json(arguments, path)
+    _check_json(arguments, path, unicode=False)
     try:
-        json.dumps(arguments, allow_nan=False, default=repr)
+        json.dumps(arguments, allow_nan=False, ensure_ascii=False, default=repr).encode()
+    except UnicodeEncodeError:
+        raise _NoObjectError(f"{path} has text that is not valid Unicode. Send whole characters.") from None
     except ValueError:
-        raise InputError(f"{path} has NaN or an infinity, which JSON cannot hold. Send null.") from None
-    return ToolCall(
-        optional(call, "id", "", where), name, _expect({} if arguments is None else arguments, dict, path)
-    )
+        raise _NoObjectError(f"{path} has NaN or an infinity, which JSON cannot hold. Send null.") from None
+    if not isinstance(arguments, Mapping | None):
+        raise _NoObjectError(f"{path} must be an object.")
+    return dict(arguments or {})
 
 
 def _function(holder: object, where: str) -> tuple[str, dict[str, Any]]:
@@ -187,13 +206,13 @@ def _expect(value: object, kind: type[T], where: str) -> T:
     return value
 
 
-def _check_json(value: object, where: str) -> None:
+def _check_json(value: object, where: str, *, unicode: bool = True) -> None:
     """Refuse what would fail later: deep nesting, and halves of surrogate pairs, which UTF-8 cannot hold."""
     deepest = limits().json_depth
     level = [value]
     for _ in range(deepest + 1):
         try:
-            "".join(item for item in level if isinstance(item, str)).encode()
+            "".join(item for item in level if unicode and isinstance(item, str)).encode()
         except UnicodeEncodeError:
             raise InputError(f"{where} has text that is not valid Unicode. Send whole characters.") from None
         containers = [item for item in level if isinstance(item, Mapping | list)]

@@ -1,6 +1,6 @@
 """`boltvoice serve`"""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -31,6 +31,17 @@ def serve(
     lazy_speech: Annotated[
         bool, typer.Option("--lazy-speech", help="Load the recogniser and voices only when first used.")
     ] = False,
+    reload: Annotated[
+        bool, typer.Option("--reload", help="Load the agents again when their files change, as on SIGHUP.")
+    ] = False,
+    drain_seconds: Annotated[
+        float, typer.Option(min=0, help="How long running calls may take to finish when the server stops.")
+    ] = 20,
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"],
+        typer.Option(case_sensitive=False, help="The least that is logged."),
+    ] = "info",
+    log_format: Annotated[Literal["text", "json"], typer.Option(help="json is an object a line.")] = "text",
     *,
     model_options: ModelOptions,
     speech_options: SpeechOptions,
@@ -39,17 +50,22 @@ def serve(
     import asyncio
 
     from boltvoice.agent.loader import load_agent
+    from boltvoice.server import logs
+    from boltvoice.server.agent_files import AgentFiles
     from boltvoice.server.http.guard import Access
-    from boltvoice.server.running import run
+    from boltvoice.server.running import Operation, run
     from boltvoice.server.service import Service
     from boltvoice.server.speech_models import SpeechModels
 
+    logs.configure(log_level, log_format)
+    files = AgentFiles(agents or ["shop"], lambda spec: speech_options.applied_to(load_agent(spec)))
     access = Access(api_key, tuple(origin.removesuffix("/").lower() for origin in allow_origin or ()))
     service = Service(
-        [speech_options.applied_to(load_agent(agent)) for agent in agents or ["shop"]],
+        files.load(),
         SpeechModels(speech_options.whisper, gpu=model_options.allows_gpu),
         keep_prompts=keep_prompts,
         max_tokens=model_options.max_tokens,
     )
     loading = model_options.load(slots=slots, whisper=speech_options.whisper)
-    asyncio.run(run(service, loading, access, host, port, lazy_speech=lazy_speech))
+    operation = Operation(host, port, lazy_speech=lazy_speech, reload=reload, drain_seconds=drain_seconds)
+    asyncio.run(run(service, files, loading, access, operation))

@@ -32,6 +32,24 @@ class Metrics:
             buckets=_SECONDS,
             registry=registry,
         )
+        self.turns = Counter("boltvoice_turns", "Agents' turns.", ["agent", "outcome"], registry=registry)
+        self.turn_seconds = Histogram(
+            "boltvoice_turn_seconds",
+            "From a turn's start until its last word is written, or it fails.",
+            ["agent", "outcome"],
+            buckets=_SECONDS,
+            registry=registry,
+        )
+        self.tool_calls = Counter(
+            "boltvoice_tool_calls", "Calls that have ended.", ["agent", "tool", "status"], registry=registry
+        )
+        self.tool_seconds = Histogram(
+            "boltvoice_tool_seconds",
+            "How long calls ran, without any wait for approval.",
+            ["agent", "tool"],
+            buckets=_SECONDS,
+            registry=registry,
+        )
 
 
 class CountResponses:

@@ -27,7 +27,7 @@ class KeptPrefixes:
     """
 
     def __init__(self, own: Collection[Opening], folder: Path | None) -> None:
-        self._own = own
+        self.own = own
         self._folder = folder
         self._used_once: dict[Path, None] = {}
 
@@ -48,7 +48,7 @@ class KeptPrefixes:
             del self._used_once[next(iter(self._used_once))]
 
     def _is_own(self, prompt: Prompt) -> bool:
-        return (prompt.messages[0], prompt.tools) in self._own
+        return (prompt.messages[0], prompt.tools) in self.own
 
     def _marker(self, prompt: Prompt) -> Path | None:
         system = tuple(message for message in prompt.messages[:1] if message.role == "system")

@@ -1,72 +1,113 @@
-"""A server's life: open the port, load, answer, stop."""
+"""A server's life: open the port, load, answer, reload, drain, stop."""
 
 import asyncio
 import contextlib
 import logging
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
 
+from boltvoice.agent.definition import Agent
 from boltvoice.agent.model import Model
 from boltvoice.errors import BoltvoiceError, ContextOverflowError, InputError
+from boltvoice.server import logs
+from boltvoice.server.agent_files import AgentFiles
 from boltvoice.server.app import create_app
 from boltvoice.server.http.guard import Access
 from boltvoice.server.http.listener import listen
-from boltvoice.server.service import RECIPE_NAME, Service
+from boltvoice.server.service import RECIPE_NAME, Service, by_name
+from boltvoice.threads import in_thread
 
 logger = logging.getLogger(__name__)
 
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
+_RELOAD_SIGNALS = [signal.SIGHUP] if hasattr(signal, "SIGHUP") else []
+_WATCH_SECONDS = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    """The options of `boltvoice serve` that shape the server's life."""
+
+    host: str
+    port: int
+    lazy_speech: bool
+    reload: bool
+    drain_seconds: float
 
 
 async def run(
     service: Service,
+    files: AgentFiles,
     loading: AbstractAsyncContextManager[Model],
     access: Access,
-    host: str,
-    port: int,
-    *,
-    lazy_speech: bool,
+    options: Operation,
 ) -> None:
-    """Serve until a signal says to stop. The port closes before the model does."""
-    access.check_address(host)
-    with contextlib.suppress(asyncio.CancelledError), _cancelled_by_signal():
+    """Serve until a signal says to stop. The port stays open while it drains, and closes before the model."""
+    access.check_address(options.host)
+    hangup = asyncio.Event()
+    with (
+        contextlib.suppress(asyncio.CancelledError),
+        _cancelled_by_signal(),
+        _handling(_RELOAD_SIGNALS, hangup.set),
+    ):
         async with (
             contextlib.AsyncExitStack() as loaded,
-            listen(create_app(service, access), host, port) as url,
+            listen(create_app(service, access), options.host, options.port) as url,
         ):
-            logger.info("loading  %s", url)
+            logger.info("loading  %s", url, extra=logs.BARE)
             try:
                 model = await loaded.enter_async_context(loading)
-                await _warm(service, model)
-                if not lazy_speech:
-                    await _load_speech(service)
+                await _prepare(service, service.agents, model, options)
                 service.start(model)
                 names = ", ".join([RECIPE_NAME, *service.agents])
-                logger.info("ready  %s  %s on %s", url, names, model.name)
-                await asyncio.Event().wait()
+                logger.info("ready  %s  %s on %s", url, names, model.name, extra=logs.BARE)
+                while True:
+                    await _reload_wanted(hangup, files, options)
+                    await _reload(service, files, model, options)
             finally:
+                await service.drain(options.drain_seconds)
                 await service.stop()
 
 
-async def _warm(service: Service, model: Model) -> None:
-    """The default agent comes last, so that it is the one still in a slot."""
-    for name, agent in reversed(service.agents.items()):
+async def _prepare(service: Service, agents: dict[str, Agent], model: Model, options: Operation) -> None:
+    """Prefill the prompts and load the speech. The default agent comes last, so that it stays in a slot."""
+    for name, agent in reversed(agents.items()):
         try:
             async with contextlib.aclosing(model.conversation(agent)) as conversation:
                 await conversation.warm()
         except ContextOverflowError as error:
+            if service.ready:
+                raise
             logger.warning("The agent %s cannot answer. %s", name, error)
-
-
-async def _load_speech(service: Service) -> None:
-    for name, agent in service.agents.items():
+    for name, agent in () if options.lazy_speech else agents.items():
         try:
             await service.speech_for(agent)
-        except InputError:
-            raise
         except BoltvoiceError as error:
+            if service.ready or isinstance(error, InputError):
+                raise
             logger.warning("The agent %s has no speech, so no page and no Realtime for now. %s", name, error)
+
+
+async def _reload_wanted(hangup: asyncio.Event, files: AgentFiles, options: Operation) -> None:
+    while not (hangup.is_set() or (options.reload and files.changed)):
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_WATCH_SECONDS if options.reload else None):
+                await hangup.wait()
+    hangup.clear()
+
+
+async def _reload(service: Service, files: AgentFiles, model: Model, options: Operation) -> None:
+    try:
+        agents = by_name(await in_thread(files.load))
+        await _prepare(service, agents, model, options)
+        service.replace_agents(agents)
+    except Exception as error:
+        unforeseen = None if isinstance(error, BoltvoiceError) else error
+        logger.error("Not reloaded, so the agents stay as they were. %s", error, exc_info=unforeseen)
+    else:
+        logger.info("Reloaded %s, for new conversations.", ", ".join(agents))
 
 
 @contextlib.contextmanager
@@ -74,13 +115,21 @@ def _cancelled_by_signal() -> Iterator[None]:
     """The first signal cancels the current task. A second ends the process at once."""
     task = asyncio.current_task()
     assert task is not None
+    with _handling(_STOP_SIGNALS, task.cancel, once=True):
+        yield
 
-    def stop(*_: object) -> None:
-        for number in _STOP_SIGNALS:
+
+@contextlib.contextmanager
+def _handling(numbers: Iterable[int], action: Callable[[], object], *, once: bool = False) -> Iterator[None]:
+    """Not `loop.add_signal_handler`, which Windows lacks."""
+    loop = asyncio.get_running_loop()
+
+    def handle(*_: object) -> None:
+        for number in numbers if once else ():
             signal.signal(number, signal.SIG_DFL)
-        task.get_loop().call_soon_threadsafe(task.cancel)
+        loop.call_soon_threadsafe(action)
 
-    earlier = {number: signal.signal(number, stop) for number in _STOP_SIGNALS}
+    earlier = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield
     finally:

@@ -1,5 +1,6 @@
 """What every route shares: the model, the agents, their speech, the bounds and the metrics."""
 
+import asyncio
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from boltvoice.agent.definition import Agent
 from boltvoice.agent.model import Model
 from boltvoice.agent.window import Options, Window
 from boltvoice.errors import InputError
+from boltvoice.server import draining
 from boltvoice.server.admission import Admission
 from boltvoice.server.completions.agents import AgentAnswers
 from boltvoice.server.completions.bare import BareAnswers
@@ -18,14 +20,16 @@ from boltvoice.server.engine import ServedEngine
 from boltvoice.server.http.callers import Callers
 from boltvoice.server.http.refusals import Refusal, try_later
 from boltvoice.server.metrics import Metrics
+from boltvoice.server.model import ServedModel
 from boltvoice.server.prefixes import KeptPrefixes
+from boltvoice.server.readiness import EngineCheck
 from boltvoice.server.speech_models import SpeechModels
 from boltvoice.settings import limits, prefixes_dir
 from boltvoice.speech.loading import Speech
 
 RECIPE_NAME = "nemotron-bolt"
 """What NVIDIA's recipe calls the model. Here it means whichever model is loaded, with no agent."""
-_GRACE_SECONDS = 3
+_FAREWELL_SECONDS = 0.5
 
 
 class Service:
@@ -40,7 +44,7 @@ class Service:
         max_tokens: int | None = None,
     ) -> None:
         """`keep_prompts` lets clients' prompts into the disk cache. `max_tokens` is for the bare model."""
-        self.agents = _by_name(agents)
+        self.agents = by_name(agents)
         """In the order given. The first is the default."""
         self.speech = speech or SpeechModels()
         self.queue = Admission(limits().queue, "requests under way", "BOLTVOICE_MAX_QUEUE")
@@ -55,21 +59,43 @@ class Service:
         self.metrics.in_use.labels("conversations").set_function(lambda: len(self.conversations.open))
         self.metrics.in_use.labels("queue").set_function(lambda: self.queue.taken)
         self.metrics.in_use.labels("sockets").set_function(lambda: self.sockets.taken)
-        self._keep_prompts = keep_prompts
-        self._model: Model | None = None
+        self._prefixes = KeptPrefixes((), prefixes_dir() if keep_prompts else None)
+        self._model: ServedModel | None = None
+        self._engine_check: EngineCheck | None = None
 
     def start(self, model: Model) -> None:
         """Begin to answer. The caller still closes the model."""
-        windows = [Window(Options(agent, model.max_tokens), model.engine) for agent in self.agents.values()]
-        own = [(window.system, window.tools) for window in windows]
-        prefixes = KeptPrefixes(own, prefixes_dir() if self._keep_prompts else None)
-        model.engine = ServedEngine(model.engine, self.metrics, prefixes)
-        self._model = model
+        engine = ServedEngine(model.engine, self.metrics, self._prefixes)
+        self._model = ServedModel(engine, model.max_tokens, self.metrics)
+        self._engine_check = EngineCheck(engine)
+        self.replace_agents(self.agents)
+
+    def replace_agents(self, agents: dict[str, Agent]) -> None:
+        """Conversations that have begun keep the agent that they have."""
+        model = self.model
+        windows = [Window(Options(agent, model.max_tokens), model.engine) for agent in agents.values()]
+        self.agents, self._prefixes.own = agents, [(window.system, window.tools) for window in windows]
+
+    async def drain(self, call_seconds: float) -> None:
+        """Take no new work, and wait a while for the calls and replies that are under way."""
+        self.queue.closed = self.sockets.closed = True
+        if self._model:
+            await draining.drain(self._model, self.queue, call_seconds)
 
     async def stop(self) -> None:
-        """End the named conversations and their streams. Other requests get a moment to finish."""
-        self.callers.dismiss(_GRACE_SECONDS)
-        await self.conversations.aclose()
+        """End every call, conversation and request. Streams get a moment to send their last events."""
+        self.callers.dismiss(_FAREWELL_SECONDS)
+        if self._model and self._engine_check:
+            draining.give_up_calls(self._model)
+            await self._engine_check.aclose()
+            await asyncio.gather(self.conversations.aclose(), self._model.aclose())
+
+    async def failing_parts(self) -> list[str]:
+        """Name whichever of the engine, the recognisers and the voices cannot work now."""
+        parts = [] if self._engine_check and await self._engine_check.passes() else ["engine"]
+        for agent in self.agents.values():
+            parts += self.speech.failing(agent.language, agent.voice)
+        return list(dict.fromkeys(parts))
 
     @property
     def ready(self) -> bool:
@@ -102,7 +128,7 @@ class Service:
         return await self.speech.load(agent.language, agent.voice)
 
 
-def _by_name(agents: Sequence[Agent]) -> dict[str, Agent]:
+def by_name(agents: Sequence[Agent]) -> dict[str, Agent]:
     named: dict[str, Agent] = {}
     for agent in agents:
         name = agent.name or "agent"

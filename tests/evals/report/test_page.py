@@ -75,6 +75,17 @@ async def test_the_better_and_slower_model_is_plotted_higher_and_to_the_right(ta
     assert await tab.evaluate("document.documentElement.scrollWidth") <= 390
 
 
+@pytest.mark.parametrize("model", ["small", "nvidia/NVIDIA-Nemotron-3.5-Bolt-E4B-BF16"])
+async def test_every_score_is_in_view_on_a_phone(tab, model):
+    await tab.set_viewport_size({"width": 375, "height": 800})
+    await tab.set_content(page_of([answered("a", 1, model, 200), answered("a", 0, "tiny", 100)]))
+    scores = await tab.locator("td.score").all()
+    assert len(scores) >= 4
+    for score in scores:
+        box = await score.bounding_box()
+        assert box["x"] + box["width"] <= 375 - 16
+
+
 def test_a_run_of_nothing_but_errors_still_has_a_page():
     assert "1 trial ended in an error" in page_of([record("a", error="No.")])
 

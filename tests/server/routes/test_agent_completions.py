@@ -119,8 +119,8 @@ async def test_only_an_agents_own_prompt_goes_to_disk_when_clients_may_not(serve
 
 
 @pytest.mark.parametrize(("output", "reason"), [(ENDLESS, "length"), ("Yes.", "stop")], ids=["cut", "whole"])
-async def test_an_agents_finish_reason_is_true(server, scripted, scripted_model, output, reason):
-    scripted_model.max_tokens = 10
+async def test_an_agents_finish_reason_is_true(server, scripted, output, reason):
+    server.service.model.max_tokens = 10
     scripted.otherwise = lambda request: output
     completion = await server.http.post("/v1/chat/completions", json=chat(model="shop"))
     await server.http.put("/v1/conversations/one")

@@ -48,6 +48,10 @@ class RemoteEngine:
     async def prefill(self, request: Request) -> None:
         """Chat completions cannot leave a message open."""
 
+    async def ping(self) -> None:
+        """Raises `EngineError` if the server is down or refuses us."""
+        await self._connection.look_up("models")
+
     async def aclose(self) -> None:
         await self._connection.http.aclose()
 

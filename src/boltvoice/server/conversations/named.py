@@ -11,6 +11,7 @@ from boltvoice.agent.events import Event, TurnFinished
 from boltvoice.agent.model import Model
 from boltvoice.agent.response import Response
 from boltvoice.agent.tools import Tool
+from boltvoice.agent.window import Options
 from boltvoice.chat.wire import tools_from_wire
 from boltvoice.server import state_limits
 from boltvoice.server.admission import Admission
@@ -37,7 +38,7 @@ class Named:
         self.core = core_of(self.conversation)
         self.core.listeners.append(self._record)
         if queue:
-            self.core.admit = queue.place
+            queue.govern(self.core)
         self._unanswered = 0
 
     def send(self, text: str) -> asyncio.Future[tuple[shapes.TurnFinished, Exception | None]]:
@@ -94,17 +95,21 @@ class Directory:
         self, name: str, model: Model, agent: Agent, opening: shapes.Opening, queue: Admission | None = None
     ) -> bool:
         """Begin the conversation unless it exists, and set its state. Returns whether it is new."""
-        state_limits.check_state(dict(agent.state) | opening.state)
+        if name not in self.open:
+            if queue and queue.closed:
+                queue.check()
+            options = Options(_equipped(agent, opening.tools, model.engine.context), model.max_tokens)
+            state_limits.check_state(dict(agent.state) | opening.state, options, model.engine)
         while name not in self.open and len(self.open) >= self._most:
             await self.end(self._abandoned())
         if is_new := name not in self.open:
             self.open[name] = Named(model, agent, opening.tools, queue)
         named = self[name]
-        if (named.agent, named.tools) != (agent, opening.tools):
+        if (named.agent.name, named.tools) != (agent.name, opening.tools):
             raise Refusal(
                 409, "conversation_exists", f"{name!r} has another agent or other tools. DELETE it first."
             )
-        state_limits.set_state(named.conversation, opening.state)
+        state_limits.set_state(named.conversation, opening.state, model.engine)
         return is_new
 
     async def end(self, name: str) -> None:

@@ -29,6 +29,7 @@ async def listen(app: ASGIApp, host: str, port: int) -> AsyncIterator[str]:
         log_config=None,
         access_log=False,
         server_header=False,
+        reset_contextvars=True,  # Or a request could be logged under the connection's last conversation.
         # A frame somewhat over the limit gets an error event. One over this closes its socket.
         ws_max_size=2 * limits().request_bytes,
         ws_per_message_deflate=False,

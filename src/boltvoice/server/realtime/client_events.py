@@ -104,6 +104,7 @@ class Approve(BaseModel):
 class SetState(BaseModel):
     type: Literal["boltvoice.state"]
     state: dict[str, Any]
+    until_reset: bool = False
 
 
 class Notice(BaseModel):

@@ -30,9 +30,19 @@ _LEVELS = {"audio/pcmu": _mu_law(), "audio/pcma": _a_law()}
 """The sample that each byte stands for."""
 
 
-class Format(pydantic.BaseModel):
+_OLDER_NAMES = {"pcm16": "audio/pcm", "g711_ulaw": "audio/pcmu", "g711_alaw": "audio/pcma"}
+
+
+class Format(pydantic.BaseModel, extra="forbid"):
+    """A field that is not known here, such as `channels`, might change what the bytes mean."""
+
     type: Literal["audio/pcm", "audio/pcmu", "audio/pcma"] = "audio/pcm"
     rate: int | None = None
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _may_be_a_name(cls, given: object) -> object:
+        return {"type": _OLDER_NAMES.get(given, given)} if isinstance(given, str) else given
 
     @pydantic.model_validator(mode="after")
     def _has_its_rate(self) -> "Format":

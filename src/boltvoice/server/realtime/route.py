@@ -6,7 +6,9 @@ from fastapi import APIRouter
 from starlette.websockets import WebSocket
 
 from boltvoice.agent.definition import Agent
+from boltvoice.chat.messages import new_id
 from boltvoice.errors import BoltvoiceError
+from boltvoice.server import logs
 from boltvoice.server.http.refusals import as_refusal
 from boltvoice.server.realtime.formats import PCM_RATE
 from boltvoice.server.realtime.session import RealtimeSession
@@ -21,10 +23,12 @@ _SUBPROTOCOL = "realtime"
 
 @router.websocket("/v1/realtime")
 async def realtime(socket: WebSocket, service: Served, model: str = "") -> None:
+    session_id = new_id("sess")
     async with contextlib.AsyncExitStack() as stack:
         try:
             stack.enter_context(service.sockets.place())
             agent = _agent_called(model, service)
+            logs.set_subject(agent.name, session_id)
             options = Settings().options(agent, service.model.max_tokens)
             speech = await service.speech_for(agent)
             conversation = service.model.conversation(agent)
@@ -34,9 +38,9 @@ async def realtime(socket: WebSocket, service: Served, model: str = "") -> None:
         except BoltvoiceError as error:
             await socket.send_denial_response(as_refusal(error).response)
             return
-        voice.core.admit = service.queue.place
+        service.queue.govern(voice.core)
         await socket.accept(_SUBPROTOCOL if _SUBPROTOCOL in socket.scope["subprotocols"] else None)
-        await voice.run(RealtimeSession(socket, service, agent, voice))
+        await voice.run(RealtimeSession(session_id, socket, service, agent, voice))
 
 
 def _agent_called(name: str, service: Service) -> Agent:

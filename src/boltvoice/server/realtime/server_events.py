@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+from typing import Any
 
 from boltvoice.agent.core import VisitEnded
 from boltvoice.agent.events import ConversationReset, Event, ReplyText, ToolResult, ToolStarted
@@ -28,6 +29,13 @@ class ServerEvents:
         self._items = items
         self._metrics = metrics
         self._speech_began: tuple[str, int] | None = None
+        self._state_sent: dict[str, Any] = {}
+
+    @property
+    def tool_state(self) -> dict[str, Any]:
+        """The facts that tools have set, which a reset forgets."""
+        facts: dict[str, Any] = self._core.visit.snapshot()["tool_state"]
+        return facts
 
     def follow(self, event: Event) -> None:
         match event:
@@ -46,6 +54,7 @@ class ServerEvents:
                 for item in visit.history.items:
                     self.follow(Removed(item))
             case ConversationReset():
+                self._state_sent = {}
                 self._outbox.extra("reset")
             case ResponseStarted(response):
                 self.current = ResponseEvents(response, response.window.options, self._outbox, self._items)
@@ -54,10 +63,12 @@ class ServerEvents:
             case ResponseEnded() if self.current:
                 self.current.close()
                 self.current = None
+                self._send_state()
             case ToolStarted(call):
                 self._call_changed(call, "running", None)
             case ToolResult(call, status, result):
                 self._call_changed(call, status, result)
+                self._send_state()
             case Timeline():
                 self._outbox.extra("timeline", **dataclasses.asdict(event))
                 if event.transcript_ms >= 1:  # A typed turn has no end of speech.
@@ -94,6 +105,11 @@ class ServerEvents:
             transcript=text,
             usage={"type": "duration", "seconds": (self._now_ms - since) / 1000},
         )
+
+    def _send_state(self) -> None:
+        if (facts := self.tool_state) != self._state_sent:
+            self._state_sent = facts
+            self._outbox.extra("state", state=facts)
 
     def _call_changed(self, call: ToolCall, status: str, result: object) -> None:
         if any(run.call is call for run in self._core.earlier_runs):

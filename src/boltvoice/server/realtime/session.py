@@ -10,7 +10,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from boltvoice.agent.conventions import cut
 from boltvoice.agent.definition import Agent
 from boltvoice.agent.history import Item
-from boltvoice.chat.messages import Message, ToolCall, new_id
+from boltvoice.chat.messages import Message, ToolCall
 from boltvoice.chat.wire import message_from_wire
 from boltvoice.errors import InputError
 from boltvoice.scope import until_one_ends
@@ -33,8 +33,10 @@ _NO_RESULT = '{"status":"pending"}'
 
 
 class RealtimeSession:
-    def __init__(self, socket: WebSocket, service: Service, agent: Agent, voice: VoiceSession) -> None:
-        self._id = new_id("sess")
+    def __init__(
+        self, id: str, socket: WebSocket, service: Service, agent: Agent, voice: VoiceSession
+    ) -> None:
+        self._id = id
         self._socket = socket
         self._service = service
         self._model = service.model
@@ -111,10 +113,15 @@ class RealtimeSession:
                 self._cancel()
             case client.Approve():
                 self._voice.conversation.approve(event.call_id, event.approved)
+            case client.SetState(until_reset=True):
+                facts = self._core.state | self._events.tool_state | event.state
+                state_limits.check_state(facts, self._core.options, self._model.engine)
+                self._core.visit.set_tool_state(event.state)
             case client.SetState():
-                state_limits.set_state(self._voice.conversation, event.state)
+                state_limits.set_state(self._voice.conversation, event.state, self._model.engine)
             case client.Notice():
-                state_limits.notify(self._voice.conversation, event.text, self._service.queue)
+                queue, engine = self._service.queue, self._model.engine
+                state_limits.notify(self._voice.conversation, event.text, queue, engine)
             case client.Command(type="boltvoice.reset"):
                 self._voice.clear()
                 self._core.reset()
@@ -215,4 +222,4 @@ class RealtimeSession:
 
 def _call_of(item: client.CallItem) -> ToolCall:
     call = {"id": item.call_id, "function": {"name": item.name, "arguments": item.arguments}}
-    return message_from_wire({"role": "assistant", "tool_calls": [call]}, "item").tool_calls[0]
+    return message_from_wire({"role": "assistant", "tool_calls": [call]}, "item", past=True).tool_calls[0]

@@ -62,7 +62,12 @@ class Settings(BaseModel):
     include: list[str] = []
 
     def updated(self, changes: dict[str, Any]) -> "Settings":
-        return Settings.model_validate(_merged(self.model_dump(), changes))
+        settings = Settings.model_validate(_merged(_merged(self.model_dump(), _older(changes)), changes))
+        for side, sound in (("input", settings.audio.input), ("output", settings.audio.output)):
+            for key in (f"{side}_audio_sampling_rate", f"{side}_audio_sample_rate"):
+                if changes.get(key) not in (None, sound.format.hertz):
+                    raise InputError(f"{key}: {sound.format.type} is always at {sound.format.hertz} Hz.")
+        return settings
 
     @property
     def policy(self) -> TurnPolicy:
@@ -99,10 +104,28 @@ class Settings(BaseModel):
                 "A response outside the conversation is not supported. Use /v1/chat/completions for it."
             )
         once = self.updated({key: value for key, value in response.items() if value is not None})
+        if once.audio.output.format != self.audio.output.format:
+            raise InputError("One response cannot have its own audio format. Set it with session.update.")
         usual = once.model_copy(update={"instructions": self.instructions})
         extra = once.instructions.removeprefix(self.instructions).strip()
         options = usual.options(agent, max_tokens)
         return replace(options, instructions=extra, metadata=response.get("metadata"))
+
+
+def _older(changes: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings that have the beta protocol's names, under their present ones."""
+    audio: dict[str, dict[str, Any]] = {"input": {}, "output": {}}
+    present: dict[str, Any] = {"audio": audio}
+    for side, sound in audio.items():
+        if format := changes.get(f"{side}_audio_format"):
+            sound["format"] = format
+    if "turn_detection" in changes:
+        audio["input"]["turn_detection"] = changes["turn_detection"]
+    if isinstance(modalities := changes.get("modalities"), list):
+        present["output_modalities"] = ["audio"] if "audio" in modalities else modalities
+    if most := changes.get("max_response_output_tokens"):
+        present["max_output_tokens"] = most
+    return present
 
 
 def _merged(old: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

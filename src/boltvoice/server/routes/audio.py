@@ -43,6 +43,7 @@ class SpeechRequest(BaseModel):
     response_format: Format = "mp3"
     speed: float = Field(1, ge=0.25, le=4)
     stream_format: Literal["audio"] = "audio"
+    sample_rate: Literal[24_000] | None = Field(None, description="There is only one.")
 
 
 @router.post("/transcriptions")

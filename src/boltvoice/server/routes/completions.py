@@ -1,13 +1,17 @@
 """`/v1/models` and `/v1/chat/completions`"""
 
 import contextlib
+import logging
 from collections.abc import AsyncGenerator
 from typing import Any
 
 from fastapi import APIRouter, Request
 from starlette.responses import JSONResponse, Response
 
+from boltvoice.chat.messages import new_id
 from boltvoice.chat.output import Output
+from boltvoice.errors import EngineError
+from boltvoice.server import logs
 from boltvoice.server.completions.reply import chunks, completion
 from boltvoice.server.completions.request import ChatRequest
 from boltvoice.server.http.bodies import JsonRoute
@@ -15,6 +19,7 @@ from boltvoice.server.http.refusals import Refusal
 from boltvoice.server.http.streams import EVENT_STREAM, Stream, ahead_of_reader
 from boltvoice.server.service import RECIPE_NAME, Served, Service
 
+logger = logging.getLogger(__name__)
 router = APIRouter(prefix="/v1", tags=["chat"], route_class=JsonRoute)
 
 
@@ -42,14 +47,21 @@ async def create_chat_completion(body: ChatRequest, request: Request, service: S
 
 
 async def _answer(service: Service, name: str, body: ChatRequest) -> AsyncGenerator[Output, None]:
-    if name in service.agents:
-        outputs = service.agent_answers.answer(service.model, service.agents[name], body)
+    agent = service.agents.get(name)
+    logs.set_subject(name if agent else None, new_id("chat"))
+    if agent:
+        outputs = service.agent_answers.answer(service.model, agent, body)
     else:
         outputs = service.bare_answers.answer(service.model.engine, body)
     with service.queue.place():
         async with contextlib.aclosing(outputs):
-            async for output in outputs:
-                yield output
+            try:
+                async for output in outputs:
+                    yield output
+            except EngineError as error:
+                if agent is None:  # An agent's turn logs its own failure.
+                    logger.error("The completion failed: %s", error)
+                raise
 
 
 def _names(service: Service) -> list[str]:
@@ -73,4 +85,5 @@ def _card(service: Service, name: str) -> dict[str, object]:
         "kind": "agent" if name in service.agents else "model",
         "root": service.model.name,
         "max_model_len": service.model.engine.context,
+        "reset_after": service.agents[name].reset_after if name in service.agents else None,
     }

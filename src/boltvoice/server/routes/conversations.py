@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, Header, Path, Query, Request
 from starlette.responses import JSONResponse, Response
 
 from boltvoice.chat.wire import message_to_wire
-from boltvoice.server import state_limits
+from boltvoice.server import logs, state_limits
 from boltvoice.server.conversations import shapes
 from boltvoice.server.conversations.named import Named
 from boltvoice.server.http.bodies import JsonRoute, admit_message
@@ -32,7 +32,9 @@ class ToolFailure(Exception):
 
 
 async def _find(name: Name, service: Served) -> Named:
-    return service.conversations[name]
+    named = service.conversations[name]
+    logs.set_subject(named.agent.name, name)
+    return named
 
 
 Found = Annotated[Named, Depends(_find)]
@@ -50,6 +52,7 @@ async def open_conversation(
     """Begin a conversation (201), or carry on with the one of this name (200). Both set the state."""
     opening = opening or shapes.Opening()
     agent = service.agent(opening.agent) if opening.agent else service.default_agent
+    logs.set_subject(agent.name, name)
     if await service.conversations.ensure(name, service.model, agent, opening, service.queue):
         response.status_code = 201
     return _summary(service, name)
@@ -109,15 +112,15 @@ async def send_message(
 
 
 @router.patch("/{name}/state", status_code=204)
-async def set_state(facts: dict[str, Any], named: Found) -> None:
+async def set_state(facts: dict[str, Any], named: Found, service: Served) -> None:
     """Set facts, which the agent learns before it next speaks. Null removes one."""
-    state_limits.set_state(named.conversation, facts)
+    state_limits.set_state(named.conversation, facts, service.model.engine)
 
 
 @router.post("/{name}/notices", status_code=204)
 async def send_notice(notice: shapes.Notice, named: Found, service: Served) -> None:
     """Something happened. The agent speaks about it at the next pause."""
-    state_limits.notify(named.conversation, notice.text, service.queue)
+    state_limits.notify(named.conversation, notice.text, service.queue, service.model.engine)
 
 
 @router.post("/{name}/interrupt", status_code=204)

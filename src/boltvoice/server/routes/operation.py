@@ -9,12 +9,16 @@ from boltvoice.server.service import Served
 router = APIRouter(tags=["operation"])
 
 
-@router.get("/health", responses={503: {"description": "Still loading."}})
+@router.get("/health", responses={503: {"description": "Loading, stopping, or unable to answer."}})
 async def health(service: Served) -> JSONResponse:
-    """`{"status": "ready"}`, or a 503 with `{"status": "loading"}`. It needs no key."""
-    if service.ready:
-        return JSONResponse({"status": "ready"})
-    return JSONResponse({"status": "loading"}, 503)
+    """`status` is `ready`, or in a 503 `loading`, `stopping` or `unavailable`. It needs no key."""
+    if service.queue.closed:
+        return JSONResponse({"status": "stopping"}, 503)
+    if not service.ready:
+        return JSONResponse({"status": "loading"}, 503)
+    if parts := await service.failing_parts():
+        return JSONResponse({"status": "unavailable", "failing": parts}, 503)
+    return JSONResponse({"status": "ready"})
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

@@ -12,6 +12,7 @@ const STATUSES = {
   invalid: "not run",
   repeated: "not repeated",
   lost: "connection lost",
+  dropped: "not done",
 };
 
 export function element(tag, className, ...children) {
@@ -31,13 +32,16 @@ export function asText(value) {
   return typeof value === "string" ? value : JSON.stringify(value, null, 2);
 }
 
-export function callParts(call) {
+export function callLine() {
+  return element("details", "call", element("summary"), element("pre"));
+}
+
+/** The summary itself stays, since it may have the keyboard's focus. */
+export function fillCallLine({ children: [summary, details] }, call) {
   const badge = element("span", `badge ${call.status}`, STATUSES[call.status] ?? call.status);
   const outcome = call.result === null ? "" : `\n→ ${asText(call.result)}`;
-  return [
-    element("summary", "", ...callWords(call), " ", badge),
-    element("pre", "", `${call.name}(${asText(call.arguments)})${outcome}`),
-  ];
+  summary.replaceChildren(...callWords(call), " ", badge);
+  details.textContent = `${call.name}(${asText(call.arguments)})${outcome}`;
 }
 
 export function taskRow(call, onAnswer) {
@@ -46,8 +50,11 @@ export function taskRow(call, onAnswer) {
   const row = element("li", "", element("p", "", ...callWords(call), element("small", "", stage)));
   if (asksUser) {
     const [yes, no] = [element("button", "", "Approve"), element("button", "plain", "Decline")];
-    yes.onclick = () => onAnswer(call.call_id, true);
-    no.onclick = () => onAnswer(call.call_id, false);
+    yes.onclick = no.onclick = ({ target, detail: clicks }) => {
+      if (clicks > 1) return; // The rest of a double click may land on the next call's button.
+      yes.disabled = no.disabled = true;
+      onAnswer(call.call_id, target === yes);
+    };
     row.append(yes, no);
   }
   return row;

@@ -11,7 +11,7 @@ export class Link {
   #retryMs = FIRST_RETRY_MS;
   #on;
 
-  /** `on` has `state(name)`, `locked(keyWasWrong)`, `unlocked()`, `event(event)` and `agents(names)`, which picks one. */
+  /** `on` has `state(name)`, `locked(keyWasWrong)`, `unlocked()`, `event(event)` and `agents(cards)`, which names one. */
   constructor(on) {
     this.#on = on;
   }
@@ -38,7 +38,7 @@ export class Link {
     if (status) this.#on.unlocked();
     if (!models) return this.#retry(attempt, status === 503 ? "loading" : "reconnecting");
     const url = new URL("v1/realtime", document.baseURI.replace(/^http/, "ws"));
-    url.searchParams.set("model", this.#on.agents(models.filter(({ kind }) => kind === "agent").map(({ id }) => id)));
+    url.searchParams.set("model", this.#on.agents(models.filter(({ kind }) => kind === "agent")));
     const socket = (this.#socket = new WebSocket(url, this.#subprotocols()));
     socket.onopen = () => (this.#retryMs = FIRST_RETRY_MS);
     socket.onmessage = ({ data }) => attempt === this.#attempt && this.#on.event(JSON.parse(data));

@@ -6,6 +6,7 @@ import { explain, openMicrophone } from "./microphone.js";
 import { decode, encode, loudness } from "./pcm.js";
 import { Speaker } from "./speaker.js";
 import { Transcript } from "./transcript.js";
+import { Visit } from "./visit.js";
 
 const STATUS_TEXT = {
   connecting: ["Connecting…", ""],
@@ -19,18 +20,41 @@ const STATUS_TEXT = {
 };
 // Both mean only that the server got there first.
 const HARMLESS = ["response_cancel_not_active", "conversation_already_has_active_response"];
+// The server's own words for these are meant for its operator.
+const TOO_LONG = "That message is too long. Please shorten it, and send it again.";
+const NO_ANSWER = "The assistant cannot answer just now. Please try again in a moment.";
+const FOR_A_CUSTOMER = {
+  context_length_exceeded: TOO_LONG,
+  request_too_large: TOO_LONG,
+  engine_error: NO_ANSWER,
+  model_unavailable: NO_ANSWER,
+  server_busy: NO_ANSWER,
+  server_error: NO_ANSWER,
+  stopping: NO_ANSWER,
+};
 
 const $ = (id) => document.getElementById(id);
-const now = { offline: "connecting", hearing: false, responding: false, closeMicrophone: null, inputLevel: 0 };
+const now = { offline: "connecting", hearing: false, responding: false, unanswered: false, closeMicrophone: null, inputLevel: 0 };
+/** Typed messages, by their items' ids, until the server has taken or refused them. */
+const unconfirmed = new Map();
+const visit = new Visit(() => (now.hearing || now.responding || speaker.playing ? visit.touch() : startOver()));
 const speaker = new Speaker(render);
 const transcript = new Transcript($("log"), $("tasks"), (call_id, approved) => {
   link.send("boltvoice.approve", { call_id, approved });
   $("log").focus();
+  if (approved) return; // Its result is announced.
+  interrupt();
+  link.send("response.create");
 });
 const link = new Link({
   agents: chooseAgent,
-  state: goOffline,
+  state(name) {
+    $("no-server").hidden = name !== "reconnecting";
+    $("wrong-key").hidden = true;
+    goOffline(name);
+  },
   locked(keyWasWrong) {
+    $("no-server").hidden = true;
     $("wrong-key").hidden = !keyWasWrong;
     $("unlock").returnValue = "";
     if (!$("unlock").open) $("unlock").showModal();
@@ -47,7 +71,14 @@ const handlers = {
   "session.created"() {
     link.send("session.update", { session: { type: "realtime", include: ["boltvoice.events"] } });
     for (const item of transcript.items()) link.send("conversation.item.create", { item });
+    if (Object.keys(visit.state).length) link.send("boltvoice.state", { state: visit.state, until_reset: true });
     now.offline = null;
+  },
+  "conversation.item.added"({ item }) {
+    if (!unconfirmed.has(item.id)) return;
+    userSaid(item.id, unconfirmed.get(item.id));
+    unconfirmed.delete(item.id);
+    link.send("response.create");
   },
   "input_audio_buffer.speech_started"() {
     now.hearing = true;
@@ -58,14 +89,15 @@ const handlers = {
     transcript.hearing(null);
   },
   "boltvoice.transcript": ({ text }) => transcript.hearing(text),
-  "conversation.item.input_audio_transcription.completed": (event) =>
-    transcript.message(event.item_id, "user", event.transcript),
-  "response.created": () => (now.responding = true),
+  "conversation.item.input_audio_transcription.completed": (event) => userSaid(event.item_id, event.transcript),
+  "response.created": () => (now.responding = now.unanswered = true),
   "response.output_audio_transcript.delta": ({ item_id, delta }) => transcript.extend(item_id, delta),
   "response.output_audio.delta": ({ item_id, delta }) => speaker.play(item_id, decode(delta)),
   "response.done"({ response }) {
     now.responding = false;
-    if (response.status === "failed") notify(response.status_details.error.message);
+    now.unanswered &&= response.status === "cancelled";
+    if (!transcript.isEmpty) visit.touch();
+    if (response.status === "failed") showError(response.status_details.error);
     for (const item of response.output) {
       if (item.type === "message") showReply(item, response.status === "cancelled");
     }
@@ -76,8 +108,13 @@ const handlers = {
   "boltvoice.call": (call) => transcript.call(call),
   "boltvoice.timeline": (timeline) => transcript.timeline(timeline),
   "boltvoice.speech_failed": ({ error }) => notify(error.message),
-  "boltvoice.reset": () => transcript.clear(),
-  error: ({ error }) => HARMLESS.includes(error.code) || notify(error.message),
+  "boltvoice.state": ({ state }) => (visit.state = state),
+  "boltvoice.reset": forget,
+  error({ error }) {
+    // A frame that is too large is never read, so its error has no id.
+    takeBack(error.code === "request_too_large" ? [...unconfirmed.keys()] : [error.event_id]);
+    if (!HARMLESS.includes(error.code)) showError(error);
+  },
 };
 
 function render() {
@@ -97,6 +134,40 @@ function render() {
 function notify(text) {
   $("notice").hidden = !text;
   $("notice").firstElementChild.textContent = text;
+}
+
+function showError({ code, message }) {
+  console.warn(message);
+  notify(FOR_A_CUSTOMER[code] ?? message);
+}
+
+function userSaid(id, text) {
+  transcript.message(id, "user", text);
+  now.unanswered = true;
+  visit.touch();
+}
+
+/** Messages that the server did not take go back into the box. */
+function takeBack(ids) {
+  const texts = ids.filter((id) => unconfirmed.has(id)).map((id) => unconfirmed.get(id));
+  for (const id of ids) unconfirmed.delete(id);
+  if (texts.length) $("text").value = [...texts, $("text").value].join(" ").trim();
+}
+
+/** The next person is to find nothing of the last. */
+function forget() {
+  speaker.stop();
+  transcript.clear();
+  unconfirmed.clear();
+  visit.end();
+  $("compose").reset();
+  notify("");
+  now.unanswered = false;
+}
+
+function startOver() {
+  forget();
+  link.send("boltvoice.reset");
 }
 
 function showReply(item, cut) {
@@ -120,21 +191,30 @@ function silence() {
 }
 
 function interrupt() {
+  now.unanswered = false;
   link.send("response.cancel");
   silence();
   render();
 }
 
 function goOffline(state) {
-  Object.assign(now, { offline: state, hearing: false, responding: false });
+  transcript.disconnected(now.unanswered || now.hearing || unconfirmed.size > 0);
+  takeBack([...unconfirmed.keys()]);
+  Object.assign(now, { offline: state, hearing: false, responding: false, unanswered: false });
   speaker.stop();
-  transcript.disconnected();
   render();
 }
 
-function chooseAgent(names) {
+function chooseAgent(cards) {
+  const names = cards.map(({ id }) => id);
   const wanted = new URLSearchParams(location.search).get("agent");
   const chosen = names.includes(wanted) ? wanted : names[0];
+  if (visit.agent && visit.agent !== chosen) forget();
+  if (wanted && wanted !== chosen) {
+    notify(`There is no agent called “${wanted.slice(0, 60)}” here. This is ${asTitle(chosen)}.`);
+    history.replaceState(null, "", location.pathname);
+  }
+  Object.assign(visit, { agent: chosen, resetAfter: cards[names.indexOf(chosen)].reset_after });
   $("agent").replaceChildren(...names.map((name) => new Option(asTitle(name), name, false, name === chosen)));
   $("agent").hidden = names.length < 2;
   document.title = $("title").textContent = asTitle(chosen);
@@ -171,7 +251,8 @@ $("talk").onclick = async () => {
   render();
 };
 
-let typed = 0;
+let typed = Date.now(); // Ids from before a reload are still in the transcript.
+$("text").oninput = () => visit.touch();
 $("compose").onsubmit = (event) => {
   event.preventDefault();
   const text = $("text").value.trim().toWellFormed();
@@ -179,24 +260,25 @@ $("compose").onsubmit = (event) => {
   $("text").value = "";
   notify("");
   interrupt();
-  transcript.message(`typed_${++typed}`, "user", text);
-  link.send("conversation.item.create", { item: { type: "message", role: "user", content: [{ type: "input_text", text }] } });
-  link.send("response.create");
+  const id = `typed_${++typed}`;
+  unconfirmed.set(id, text);
+  const item = { id, type: "message", role: "user", content: [{ type: "input_text", text }] };
+  link.send("conversation.item.create", { event_id: id, item });
 };
 
 $("agent").onchange = () => {
+  const loss = transcript.hasUnfinishedCalls ? "this conversation, and cancels what is in progress" : "this conversation";
+  if (!transcript.isEmpty && !confirm(`Switching ends ${loss}. Go ahead?`)) {
+    $("agent").value = visit.agent;
+    return;
+  }
   history.replaceState(null, "", `?${new URLSearchParams({ agent: $("agent").value })}`);
   goOffline("connecting");
-  transcript.clear();
+  forget();
   link.connect();
 };
 
-$("reset").onclick = () => {
-  speaker.stop();
-  transcript.clear();
-  notify("");
-  link.send("boltvoice.reset");
-};
+$("reset").onclick = startOver;
 
 $("sound").onclick = () => {
   const muted = $("sound").ariaPressed === "true";
@@ -218,5 +300,15 @@ $("stop").onclick = () => {
 $("notice").lastElementChild.onclick = () => notify("");
 addEventListener("keydown", ({ key }) => key === "Escape" && interrupt());
 for (const gesture of ["click", "keydown"]) addEventListener(gesture, () => speaker.wake());
-
-link.connect();
+addEventListener("beforeunload", (event) => transcript.hasUnfinishedCalls && event.preventDefault());
+addEventListener("pagehide", () => {
+  goOffline("connecting");
+  visit.save(transcript.saved(), $("text").value);
+});
+addEventListener("pageshow", () => {
+  const { entries = [], draft = "" } = visit.restore() ?? {};
+  transcript.clear();
+  transcript.restore(entries);
+  $("text").value = draft;
+  link.connect();
+});

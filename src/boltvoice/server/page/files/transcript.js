@@ -1,4 +1,4 @@
-import { asText, callParts, element, taskRow, timelineFigure } from "./elements.js";
+import { asText, asTitle, callLine, element, fillCallLine, taskRow, timelineFigure } from "./elements.js";
 
 const UNFINISHED = ["running", "pending", "held"];
 const MOST_ENTRIES = 300;
@@ -20,6 +20,14 @@ export class Transcript {
     this.#draft.ariaHidden = "true";
   }
 
+  get isEmpty() {
+    return this.#entries.size === 0;
+  }
+
+  get hasUnfinishedCalls() {
+    return [...this.#entries.values()].some(({ call }) => UNFINISHED.includes(call?.status));
+  }
+
   clear() {
     this.#entries.clear();
     this.#log.replaceChildren();
@@ -33,10 +41,10 @@ export class Transcript {
     this.#following(() => this.#log.append(this.#draft));
   }
 
-  message(id, role, text, { cut = false } = {}) {
+  message(id, role, text, { cut = false, open = false } = {}) {
     this.#following(() => {
       const entry = this.#entry(id, () => element("p", `message ${role}`));
-      Object.assign(entry, { role, text });
+      Object.assign(entry, { role, text, cut, open });
       entry.node.textContent = text.trim();
       entry.node.dir = "auto";
       entry.node.hidden = !text.trim();
@@ -45,7 +53,12 @@ export class Transcript {
   }
 
   extend(id, text) {
-    this.message(id, "assistant", (this.#entries.get(id)?.text ?? "") + text);
+    this.message(id, "assistant", (this.#entries.get(id)?.text ?? "") + text, { open: true });
+  }
+
+  /** A line from the page itself. The agent is never told it. */
+  note(note, id = `note_${Date.now()}`) {
+    this.#following(() => (this.#entry(id, () => element("p", "note", note)).note = note));
   }
 
   timeline(event) {
@@ -54,29 +67,53 @@ export class Transcript {
 
   call(call) {
     this.#following(() => {
-      const entry = this.#entry(call.call_id, () => element("details", "call"));
+      const entry = this.#entry(call.call_id, callLine);
       entry.call = call;
-      entry.node.replaceChildren(...callParts(call));
+      fillCallLine(entry.node, call);
       entry.row?.remove();
       // An ordinary call is "running" for a moment only. It is a task once the agent has stopped waiting.
       entry.isTask = UNFINISHED.includes(call.status) && (entry.isTask || call.status !== "running");
-      if (entry.isTask) entry.row = this.#tasks.appendChild(taskRow(call, this.#onAnswer));
+      if (entry.isTask) entry.row = this.#tasks.appendChild(taskRow(call, (id, approved) => {
+        entry.approved = approved;
+        this.#onAnswer(id, approved);
+      }));
     });
   }
 
-  /** The server cancels a socket's calls when it closes. */
-  disconnected() {
+  /** The server cancels a socket's calls and its reply when it closes. `unanswered` words may have been a yes. */
+  disconnected(unanswered) {
     this.hearing(null);
-    for (const { call } of this.#entries.values()) {
-      if (UNFINISHED.includes(call?.status)) {
-        this.call({ ...call, status: "lost", result: "The connection dropped. It may or may not have been done." });
-      }
+    const losses = unanswered ? ["The answer was cut short, so please ask again."] : [];
+    for (const [id, { call, approved, open, text }] of this.#entries) {
+      if (open) this.message(id, "assistant", text, { cut: true });
+      if (!UNFINISHED.includes(call?.status)) continue;
+      const neverRan = call.status === "held" && !approved && !unanswered;
+      const outcome = neverRan ? "was not done" : "may or may not have been done";
+      this.call({ ...call, status: neverRan ? "dropped" : "lost", result: `The connection dropped. It ${outcome}.` });
+      losses.unshift(`“${asTitle(call.name)}” ${outcome}.`);
+    }
+    if (losses.length) this.note(["The connection dropped.", ...losses].join(" "));
+  }
+
+  /** The latest of it, as plain data for `restore`. */
+  saved() {
+    return [...this.#entries]
+      .map(([id, { role, text, cut, call, note }]) => ({ id, role, text, cut, call, note }))
+      .filter(({ text, call, note }) => text || call || note)
+      .slice(-MOST_REPLAYED);
+  }
+
+  restore(entries) {
+    for (const { id, role, text, cut, call, note } of entries) {
+      if (call) this.call(call);
+      else if (note) this.note(note, id);
+      else this.message(id, role, text, { cut });
     }
   }
 
   /** The latest of it, as the protocol's items. */
   items() {
-    return [...this.#entries.values()].slice(-MOST_REPLAYED).flatMap(({ role, text, call }) => {
+    return this.saved().flatMap(({ role, text, call }) => {
       if (text) {
         return [{ type: "message", role, content: [{ type: role === "user" ? "input_text" : "output_text", text }] }];
       }
