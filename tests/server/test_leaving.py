@@ -1,42 +1,38 @@
-"""Clients that leave at any moment leave nothing behind."""
+"""Clients that cancel or leave at any moment leave nothing behind: `benchmarks.cancellations`, in small."""
 
 import asyncio
-import json
+import contextlib
 import random
 
-from websockets.asyncio.client import connect
+import pytest
 
+from benchmarks.cancellations import ROUTES, Clients
+from boltvoice import Model
+from boltvoice.engine.loading import reach_engine
+from tests.chat_server import streamed
 from tests.server.clients import ENDLESS, chat, eventually
 
 
-async def test_clients_that_leave_at_any_moment_free_everything(serve, scripted, speech_models):
-    chance, server = random.Random(0), await serve()
+@pytest.mark.parametrize("engine", ["local", "remote"])
+async def test_clients_that_leave_at_any_moment_free_everything(
+    serve, scripted, scripted_model, speech_models, chat_server, engine
+):
     await speech_models.load("en", None)
-    scripted.otherwise = lambda request: ENDLESS
+    endless = f"Well, let me see now. {ENDLESS}"
+    scripted.otherwise = lambda request: endless
+    chat_server.answers.extend([streamed({"content": endless[:60]}, finish=None, hangs=True)] * 200)
+    async with contextlib.aclosing(Model(await reach_engine("bolt-e4b", chat_server.url))) as remote:
+        server = await serve(model=scripted_model if engine == "local" else remote)
+        clients, tasks = Clients(server.service, server.url), asyncio.all_tasks()
+        tally = await clients.cancel(120, random.Random(0))
+        await eventually(lambda: asyncio.all_tasks() <= tasks)
 
-    async def completion(model, stream):
-        await server.http.post("/v1/chat/completions", json=chat(model=model, stream=stream))
-
-    async def realtime():
-        async with connect(f"{server.ws_url}/v1/realtime", proxy=None) as socket:
-            await socket.send(json.dumps({"type": "response.create"}))
-            async for _ in socket:
-                pass
-
-    async def leave_early():
-        model, stream = chance.choice(["shop", "nemotron-bolt"]), chance.random() < 0.5
-        client = asyncio.create_task(realtime() if chance.random() < 0.4 else completion(model, stream))
-        await asyncio.sleep(chance.choice([0.002, 0.01, 0.04]) * chance.random())
-        client.cancel()
-        await asyncio.wait([client])
-
-    tasks = asyncio.all_tasks()
-    for _ in range(25):
-        await asyncio.gather(*(leave_early() for _ in range(4)))
-    await eventually(lambda: asyncio.all_tasks() <= tasks)
-
-    assert scripted.requests and not (server.service.queue.taken or server.service.sockets.taken)
-    assert not scripted.server.http._transport._pool.connections
-    scripted.say("Still here.")
-    reply = await server.http.post("/v1/chat/completions", json=chat(model="shop"))
-    assert reply.json()["choices"][0]["message"]["content"] == "Still here."
+        assert [tally[route] for route in ROUTES] == [40, 40, 40] and tally["in mid-reply"]
+        assert not (server.service.queue.taken or server.service.sockets.taken)
+        for http in (scripted.server.http, remote.engine._connection.http):
+            assert not http._transport._pool.connections
+        scripted.otherwise = lambda request: "Fine."
+        chat_server.answers.clear()
+        assert await clients.all_answer()
+        reply = await server.http.post("/v1/chat/completions", json=chat(model="shop"))
+        assert reply.json()["choices"][0]["message"]["content"] == "Fine."
