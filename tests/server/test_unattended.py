@@ -15,6 +15,7 @@ import pytest
 
 from boltvoice import Agent, EngineError, InputError, Model, ModelUnavailableError, tool
 from boltvoice.agent.loader import load_agent
+from boltvoice.chat.output import Words
 from boltvoice.engine.loading import reach_engine
 from boltvoice.server import logs
 from boltvoice.server.agent_files import AgentFiles
@@ -172,6 +173,23 @@ async def test_draining_takes_no_new_work_and_finishes_or_names_each_call(serve,
     assert given_up == ([] if finishes else [("ann", True)])
     last = (await http.get(ANN)).json()["messages"][-1]["content"]
     assert last == ("You are booked." if finishes else "Wait.")
+
+
+async def test_draining_lets_a_reply_finish(serve, scripted, monkeypatch):
+    monkeypatch.setattr("boltvoice.server.draining._REPLY_SECONDS", 60)
+    server = await serve()
+
+    async def only_once_stopping(request):
+        await eventually(lambda: server.service.queue.closed)
+        yield Words("Goodbye.")
+
+    scripted.generate = only_once_stopping
+    waiting = asyncio.create_task(send(server.http))
+    await eventually(lambda: server.service.queue.taken)
+    await server.service.drain(0)
+    await server.stop()
+    turn = (await waiting).json()
+    assert (turn["reply"], turn["interrupted"]) == ("Goodbye.", False)
 
 
 async def test_notices_wait_for_a_place_in_the_queue(serve, scripted, monkeypatch):

@@ -169,7 +169,9 @@ def _arguments(arguments: object, path: str) -> dict[str, Any]:
     if isinstance(arguments, str):
         try:
             arguments = json.loads(arguments.strip() or "{}")
-        except (ValueError, RecursionError):
+        except RecursionError:
+            raise InputError(f"{path} is nested too deep. Flatten it.") from None
+        except ValueError:
             raise _NoObjectError(
                 f"{path} is not valid JSON. Send an object, or one encoded as a string."
             ) from None

@@ -6,9 +6,9 @@ import time
 import weakref
 from typing import Any
 
-from boltvoice.agent.config import AgentConfig
 from boltvoice.agent.conversation import Conversation, core_of
 from boltvoice.agent.core import Core
+from boltvoice.agent.definition import Agent
 from boltvoice.agent.events import Event, ToolResult, ToolStarted, TurnFinished, TurnStarted
 from boltvoice.agent.model import Model
 from boltvoice.errors import BoltvoiceError
@@ -17,6 +17,9 @@ from boltvoice.server.engine import ServedEngine
 from boltvoice.server.metrics import Metrics
 
 logger = logging.getLogger(__name__)
+
+_LEVELS = {"timeout": logging.WARNING, "cancelled": logging.INFO}
+"""By a call's status. The runner logs an error itself, with its traceback."""
 
 
 class ServedModel(Model):
@@ -28,7 +31,7 @@ class ServedModel(Model):
         """Every conversation, with what the log calls it."""
         self._metrics = metrics
 
-    def conversation(self, agent: AgentConfig, **options: Any) -> Conversation:
+    def conversation(self, agent: Agent, **options: Any) -> Conversation:
         conversation = super().conversation(agent, **options)
         core = core_of(conversation)
         core.listeners.append(_Monitor(core, self._metrics).follow)
@@ -78,5 +81,5 @@ class _Monitor:
         self._metrics.tool_calls.labels(*labels, result.status).inc()
         if (began := self._calls_began.pop(call.id, None)) is not None:
             self._metrics.tool_seconds.labels(*labels).observe(time.perf_counter() - began)
-        level = logging.WARNING if result.status == "timeout" else logging.DEBUG
+        level = _LEVELS.get(result.status, logging.DEBUG)
         logger.log(level, "The call %s of %s ended: %s.", call.id, call.name, result.status)
