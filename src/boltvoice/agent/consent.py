@@ -9,8 +9,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from boltvoice.agent.conventions import plain_data
 from boltvoice.agent.tools import Tool
+from boltvoice.agent.values import plain_data
 from boltvoice.chat.notation import compact
 from boltvoice.speech.text.lexicons import primary_language
 

@@ -4,11 +4,9 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
-
-import pydantic_core
 
 from boltvoice.agent.events import ToolResult
+from boltvoice.agent.values import valid_text
 from boltvoice.chat.messages import CURRENT_STATE, TOOL_UPDATE, Message
 from boltvoice.chat.notation import compact
 from boltvoice.errors import InputError
@@ -41,11 +39,6 @@ _MARKER = r"tool[\W_]{0,3}update|current[\W_]{0,3}state"
 # In capitals, at the start of a line, or before a colon. "What is the current state of my repair?" is none.
 _FORGERY = re.compile(rf"{_MARKER.upper()}|(?im:^[^\w\n]*(?:{_MARKER})|(?:{_MARKER})[^\w\n]{{0,3}}:)")
 _ANY_MARKER = re.compile(rf"({_MARKER})(?:[^\w\n]{{0,3}}:)?", re.IGNORECASE)
-
-
-def plain_data(value: object) -> Any:
-    """Return whatever a tool returned as JSON data."""
-    return pydantic_core.to_jsonable_python(value, fallback=str, inf_nan_mode="null", bytes_mode="base64")
 
 
 def cut(text: str, max_bytes: int) -> str:
@@ -105,4 +98,4 @@ def state_message(facts: Mapping[str, object]) -> Message:
 def checked_notice(text: str) -> str:
     if not isinstance(text, str) or not text.strip():
         raise InputError("A notice is text, and cannot be empty.")
-    return text
+    return valid_text(text)

@@ -15,6 +15,7 @@ from boltvoice.agent.conventions import cut, update_message, user_message
 from boltvoice.agent.events import ConversationReset, Event, Record, ToolResult, TurnFinished
 from boltvoice.agent.history import History, Item
 from boltvoice.agent.response import Response, ResponseEnded, State, UserMessage
+from boltvoice.agent.state import Facts
 from boltvoice.agent.storage.recorder import Recorder
 from boltvoice.agent.storage.store import Heading
 from boltvoice.agent.tools.runner import ToolRun
@@ -52,7 +53,8 @@ class _Job:
 
 class Core:
     def __init__(self, options: Options, engine: Engine, data: Any = None, name: str | None = None) -> None:
-        self.state: dict[str, Any] = {}
+        self._facts = Facts()
+        self.state = self._facts.values
         """The application's facts, without those that tools set."""
         self.responses: list[Response] = []
         """Those under way, and the latest that have ended, oldest first."""
@@ -228,6 +230,7 @@ class Core:
     def prefill(self, text: str) -> None:
         """Speculative prefill: put the start of an utterance into the KV cache while the user speaks."""
         if self._may_speculate:
+            self.visit.refresh_state()
             request = self._request_for(text, self._window, self._window.thinks_about(text))
             self._start_prefill(request, Priority.SPECULATION)
 
@@ -241,6 +244,7 @@ class Core:
         if decides or not self._may_speculate:
             return None
         self._cancel_lookahead()
+        self.visit.refresh_state()
         request = self._request_for(text, self._window, self._window.thinks_about(text))
         self._speculation = self._new_response(self._window)
         self._speculation.speculate(request)
@@ -334,6 +338,7 @@ class Core:
         window, message = job.window or self._window, job.message
         if job.prompted:
             message, self._unanswered = message or self._unanswered, None
+        self.visit.refresh_state()
         response = message and self._take_speculation(message, window)
         self._cancel_lookahead()
         response = response or self._new_response(window)
@@ -433,4 +438,6 @@ class Core:
 
     def _new_visit(self) -> Visit:
         data = {} if self._data is None else self._data
-        return Visit(self.state, data, self._scope, self._emit, self._wake)
+        visit = Visit(self._facts, data, self._scope, self._emit, self._wake)
+        visit.tools.fit = lambda result: self._window.fit(result)
+        return visit

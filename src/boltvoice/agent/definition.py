@@ -25,7 +25,7 @@ class Agent:
         instructions: The system prompt. Bolt does best with the headings ROLE, PERSONALITY and TASK RULES.
         tools: What it may call. A plain function is taken as if it had `@tool`.
         name: What clients of the server call it.
-        state: The facts that each conversation starts with; see `Conversation.set_state`.
+        state: The facts that each conversation starts with. A function is asked for its value at each turn.
         thinking: Whether it thinks before it answers, or a function that decides from each turn's text.
         thinking_budget: Tokens after which a thought is closed.
         conversational: Bolt's switch for short, spoken answers.
@@ -61,7 +61,7 @@ class Agent:
         if isinstance(self.state, str) or callable(self.state):
             raise InputError(
                 "An agent's `state` is a dict of the facts to start with. "
-                "Change them with a conversation's `set_state`."
+                "A value in it may be a function. Change them with a conversation's `set_state`."
             )
         if self.thinking_budget < 0 or self.promote_after < 0:
             raise InputError("An agent's `thinking_budget` and `promote_after` cannot be negative.")
@@ -96,7 +96,7 @@ def _checked_tools(given: Sequence[Any]) -> tuple[Tool, ...]:
     for entry in given:
         if isinstance(entry, list | tuple):
             raise InputError("There is a list inside `tools`. Unpack it, as in tools=[mine, *others].")
-        if not (isinstance(entry, Tool) or inspect.isroutine(entry)):
+        if not (isinstance(entry, Tool) or callable(entry)) or inspect.isclass(entry):
             raise InputError(f"{entry!r} is not a tool. Give a function, with or without @tool.")
     tools = tuple(entry if isinstance(entry, Tool) else tool(entry) for entry in given)
     if len(tools) > (most := limits().tools):

@@ -5,12 +5,13 @@ None of it shows. A committed response makes its calls and its request as usual,
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from dataclasses import replace
 
-from boltvoice.agent.conventions import plain_data, result_text
+from boltvoice.agent.conventions import result_text
 from boltvoice.agent.events import ToolResult
-from boltvoice.agent.tools.runner import Attempt, ToolRunner
+from boltvoice.agent.tools.attempt import Attempt
+from boltvoice.agent.tools.runner import ToolRunner
 from boltvoice.agent.tools.say import Say
 from boltvoice.agent.window import Window
 from boltvoice.chat.messages import Message
@@ -26,6 +27,7 @@ class Lookahead:
         for call in reply.tool_calls:
             if attempt := tools.start_early(call, window.options.agent.tools):
                 self.attempts[call.id] = attempt
+        self._tools = tools
         self._request: Request | None = None
         self._outputs: asyncio.Queue[Output | Exception | None] = asyncio.Queue()
         self._work = tools.scope.spawn(self._go_on(window, speculated, reply, list(self.attempts.values())))
@@ -49,10 +51,12 @@ class Lookahead:
         messages = [*first.prompt.messages[1:], reply]
         for call, attempt in zip(reply.tool_calls, runs, strict=True):
             await asyncio.wait([attempt.task])
-            if attempt.task.cancelled() or isinstance(value := attempt.task.result(), BaseException | Say):
+            # An iterator can be read only once, which is for the committed call to do.
+            unusable = BaseException | Say | Iterator
+            if attempt.task.cancelled() or isinstance(value := attempt.task.result(), unusable):
                 return
             with contextlib.suppress(Exception):  # The committed call will report it.
-                text = result_text(ToolResult(call, "ok", plain_data(value)))
+                text = result_text(ToolResult(call, "ok", self._tools.result_of(value)))
                 messages.append(Message("tool", text, tool_call_id=call.id))
         self._request = request = window.request(messages, thinking=first.prompt.thinking)
         try:

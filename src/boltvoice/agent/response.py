@@ -19,6 +19,7 @@ from boltvoice.agent.history import Item
 from boltvoice.agent.lookahead import Lookahead
 from boltvoice.agent.tools.runner import ToolRun
 from boltvoice.agent.tools.signatures import describe
+from boltvoice.agent.values import valid_outputs
 from boltvoice.agent.visit import Visit
 from boltvoice.agent.window import Window
 from boltvoice.chat.messages import Message, ToolCall
@@ -362,7 +363,7 @@ class Response:
         generated, reasoning = _Generated([]), ""
         request = replace(request, ticket=self._ticket)
         ahead = self._lookahead and self._lookahead.outputs_for(request)
-        outputs = ahead or self.window.engine.generate(request)
+        outputs = valid_outputs(ahead or self.window.engine.generate(request))
         async with contextlib.aclosing(outputs):
             async for output in outputs:
                 self.first_output_at = self.first_output_at or time.perf_counter()
@@ -440,6 +441,10 @@ class Response:
             self._lookahead.cancel()
         if not self._reply.text:
             self._history.remove(self._reply)
+        if error:
+            logger.error(
+                "A turn failed: %s", error, exc_info=None if isinstance(error, BoltvoiceError) else error
+            )
         if interrupted or error:
             self.finish_reason = None
         calls = tuple(self._results.values())

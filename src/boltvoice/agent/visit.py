@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from boltvoice.agent.conventions import plain_data, state_message, update_message
+from boltvoice.agent.conventions import state_message, update_message
 from boltvoice.agent.events import Event, ToolResult
 from boltvoice.agent.history import History, Item
 from boltvoice.agent.recovery import Recovery
+from boltvoice.agent.state import Facts
 from boltvoice.agent.tools.runner import ToolRun, ToolRunner
 from boltvoice.chat.messages import Message
 from boltvoice.scope import TaskScope
@@ -18,7 +19,7 @@ class Visit:
 
     def __init__(
         self,
-        state: dict[str, Any],
+        state: Facts,
         data: Any,
         scope: TaskScope,
         emit: Callable[[Event], None],
@@ -34,18 +35,23 @@ class Visit:
         """The calls of an announcement that was taken back. Making it again does not repeat them."""
         self._wake = wake
         self._state = state
-        self._tool_state: dict[str, Any] = {}
+        self._tool_state = Facts()
         self._told: dict[str, Any] | None = {}
 
     def set_state(self, facts: Mapping[str, object]) -> None:
-        self._state.update(plain_data(dict(facts)))
-        for key in facts:
-            self._tool_state.pop(key, None)
-            if self._state.get(key) is None:
-                self._state.pop(key, None)
+        self._state.update(facts)
+        for key, value in facts.items():
+            self._tool_state.discard(key)
+            if value is None:
+                self._state.discard(key)
 
     def set_tool_state(self, facts: Mapping[str, object]) -> None:
-        self._tool_state.update(plain_data(dict(facts)))
+        self._tool_state.update(facts)
+
+    def refresh_state(self) -> None:
+        """Ask for the computed facts again."""
+        self._state.refresh()
+        self._tool_state.refresh()
 
     def notify(self, text: str) -> None:
         self.notices.append(text)
@@ -104,7 +110,7 @@ class Visit:
         return {
             "first_turn": self.history.first_turn,
             "tasks_started": self.tools.started,
-            "tool_state": dict(self._tool_state),
+            "tool_state": dict(self._tool_state.values),
             "told": self._told,
         }
 
@@ -114,7 +120,7 @@ class Visit:
         for number, messages in turns.items():
             self.history.load(messages, number)
         self.tools.started = snapshot["tasks_started"]
-        self._tool_state = dict(snapshot["tool_state"])
+        self._tool_state.update(snapshot["tool_state"])
         self._told = snapshot["told"]
 
     def _with_stopped(self, runs: Sequence[ToolRun]) -> list[ToolRun]:
@@ -132,4 +138,5 @@ class Visit:
         return [state_message(self._facts() | extra)] if extra or self._facts() != (self._told or {}) else []
 
     def _facts(self) -> dict[str, Any]:
-        return {key: value for key, value in (self._state | self._tool_state).items() if value is not None}
+        facts = self._state.values | self._tool_state.values
+        return {key: value for key, value in facts.items() if value is not None}

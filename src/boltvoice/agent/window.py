@@ -12,12 +12,16 @@ from boltvoice.agent.definition import Agent
 from boltvoice.agent.history import Item
 from boltvoice.agent.visit import Visit
 from boltvoice.chat.messages import CURRENT_STATE, TOOL_UPDATE, Message, Prompt
+from boltvoice.chat.notation import compact
 from boltvoice.engine.protocol import Engine, Request, room_left
+from boltvoice.settings import limits
 
 # Shares of the room for history. Dropping a turn means prefilling all that follow it again, so it is done
 # in large steps, and early enough that nobody is waiting.
 _TRIM_WHEN_IDLE = 0.8
 _TRIM_TO = 0.4
+_RECENT_TURNS = 0.2  # These stay, however long the latest turn is, unless it would then not fit.
+_LONGEST_RESULT = 0.5
 _SHORTEST_RESULT = 200
 
 
@@ -81,6 +85,16 @@ class Window:
     def fits(self, messages: Sequence[Message]) -> bool:
         return self._share(messages) <= 1
 
+    def fit(self, result: Any) -> Any:
+        """Return a call's result, or if it leaves no room for the recent turns, the start of it as text."""
+        whole = result if isinstance(result, str) else compact(result)
+        text = cut(whole, limits().tool_result_bytes)
+        while (size := len(text.encode())) > max(_SHORTEST_RESULT, self._room * _LONGEST_RESULT):
+            if (excess := self._share([Message("user", text)]) / _LONGEST_RESULT) <= 1:
+                break
+            text = cut(text, max(_SHORTEST_RESULT, int(0.95 * size / excess)))
+        return result if text == whole else text
+
     def make_room(self, visit: Visit, reply: Item) -> None:
         """Trim the turns before that of `reply`, and then cut that turn's results, until the reply fits."""
         history = visit.history
@@ -91,6 +105,8 @@ class Window:
         while not self.fits(history.messages(before=reply)):
             longest = max(results, key=lambda item: (item.turn == reply.turn) * len(item.text), default=None)
             if longest is None or longest.turn != reply.turn or len(longest.text) <= _SHORTEST_RESULT:
+                if history.first_turn < reply.turn:
+                    visit.trim(reply.turn)
                 return
             history.rewrite(longest, cut(longest.text, len(longest.text.encode()) * 2 // 3))
 
@@ -102,10 +118,12 @@ class Window:
     def _trim(self, visit: Visit, keep: int) -> None:
         """Drop whole turns from the front, though never the turn `keep`."""
         history = visit.history
+        latest = self._share((*history.messages(first_turn=keep), Message("user")))
+        most = max(_TRIM_TO, latest + _RECENT_TURNS)
         count = bisect.bisect_left(
             range(history.first_turn, keep),
             True,
-            key=lambda turn: self._share((*history.messages(first_turn=turn), Message("user"))) <= _TRIM_TO,
+            key=lambda turn: self._share((*history.messages(first_turn=turn), Message("user"))) <= most,
         )
         if count:
             visit.trim(history.first_turn + count)

@@ -1,6 +1,6 @@
 """JSON Schema, reduced to what a declaration or a grammar needs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import unquote
 
@@ -59,6 +59,8 @@ class Resolver:
         if isinstance(schema, bool):
             return [{}] if schema else []
         keywords = _keywords(schema)
+        if keywords.get("not") in ({}, True):  # How zod writes "undefined".
+            return []
         own = {key: value for key, value in keywords.items() if key not in _RESOLVED}
         if "const" in keywords:
             own["enum"] = [keywords["const"]]
@@ -108,10 +110,11 @@ def flat_parameters(parameters: Schema) -> dict[str, Any]:
 
 
 def flatten(schema: Schema) -> dict[str, Any]:
-    """Return a finite tree in which every node has exactly one `type`.
+    """Return a finite tree that allows all that the schema does, and in which every node has one `type`.
 
-    A node may also have `description`, `enum`, `format`, `items`, `nullable`, `properties` and `required`. Of
-    several types the first is kept, no type becomes "string", and a recursive part is spelled out once.
+    A node may also have `description`, `enum`, `format`, `items`, `nullable`, `properties` and `required`.
+    Alternatives of one type are merged, and those of further types are nodes under `others`. What has no
+    type is a "string" marked `any`. A recursive part is spelled out once.
     """
     return _flatten(schema, Resolver(schema), ())
 
@@ -119,32 +122,56 @@ def flatten(schema: Schema) -> dict[str, Any]:
 def _flatten(schema: object, resolver: Resolver, ancestors: tuple[object, ...]) -> dict[str, Any]:
     shapes = resolver.shapes(schema)
     values = [shape for shape in shapes if shape.get("type") != "null"] or shapes or [{}]
-    kind = values[0].get("type", "string")
-    alike = [shape for shape in values if shape.get("type", "string") == kind]
-
-    flat: dict[str, Any] = {"type": kind}
+    has_number = any(shape.get("type") == "number" for shape in values)
+    by_type: dict[str, list[Shape]] = {}
+    for shape in values:
+        kind = shape.get("type", "string")
+        by_type.setdefault("number" if kind == "integer" and has_number else kind, []).append(shape)
+    flat, *others = (_merged(kind, alike, resolver, ancestors) for kind, alike in by_type.items())
     if description := values[0].get("description"):
         flat["description"] = description
-    if kind == "string" and "format" in alike[0]:
-        flat["format"] = alike[0]["format"]
     if len(values) < len(shapes):
         flat["nullable"] = True
+    return flat | {"others": others} if others else flat
+
+
+def _merged(kind: str, alike: list[Shape], resolver: Resolver, ancestors: tuple[object, ...]) -> Shape:
+    flat: dict[str, Any] = {"type": kind}
+    if not all("type" in shape for shape in alike):
+        return flat | {"any": True}
+    if kind == "string" and "format" in alike[0]:
+        flat["format"] = alike[0]["format"]
     if all("enum" in shape for shape in alike):
-        flat["enum"] = [value for shape in alike for value in shape["enum"]]
+        flat["enum"] = _distinct(value for shape in alike for value in shape["enum"])
 
     # A reference and its target are different schemas with the same children, so compare the children.
-    children = [shape.get("properties", shape.get("items")) for shape in alike]
+    children = _distinct(shape.get("properties", _item_schemas(shape)) for shape in alike)
     if children in ancestors or len(ancestors) == _MAX_DEPTH:
         return flat
     ancestors = (*ancestors, children) if any(children) else ancestors
-    if kind == "array" and (items := alike[0].get("items") or next(iter(alike[0].get("prefixItems", ())), 0)):
-        flat["items"] = _flatten(items, resolver, ancestors)
+    if kind == "array" and all(map(_item_schemas, alike)):
+        items = _distinct(item for shape in alike for item in _item_schemas(shape))
+        flat["items"] = _flatten({"anyOf": items}, resolver, ancestors)
     if kind == "object":
-        properties = {name: part for shape in alike for name, part in shape.get("properties", {}).items()}
-        flat["properties"] = {name: _flatten(part, resolver, ancestors) for name, part in properties.items()}
+        variants: dict[str, list[object]] = {}
+        for name, part in (entry for shape in alike for entry in shape.get("properties", {}).items()):
+            if resolver.shapes(part):
+                variants.setdefault(name, []).append(part)
+        flat["properties"] = {
+            name: _flatten({"anyOf": _distinct(parts)}, resolver, ancestors)
+            for name, parts in variants.items()
+        }
         always = set.intersection(*(set(shape.get("required", ())) for shape in alike))
         flat["required"] = [name for name in alike[0].get("required", ()) if name in always]
     return flat
+
+
+def _item_schemas(shape: Shape) -> list[object]:
+    return [*shape.get("prefixItems", ()), *filter(None, [shape.get("items")])]
+
+
+def _distinct(values: Iterable[Any]) -> list[Any]:
+    return list({repr(value): value for value in values}.values())
 
 
 def _keywords(schema: object) -> dict[str, Any]:
@@ -153,6 +180,8 @@ def _keywords(schema: object) -> dict[str, Any]:
     keywords = {key: value for key, value in schema.items() if value is not None or key == "const"}
     if isinstance(keywords.get("items"), list):  # How a tuple was written before 2020.
         keywords["prefixItems"] = keywords.pop("items")
+        if "additionalItems" in keywords:
+            keywords["items"] = keywords.pop("additionalItems")
     for key, expected in _KEYWORD_TYPES.items():
         if isinstance(keywords.get(key), bool):  # Early drafts have flags for `required` and the bounds.
             del keywords[key]

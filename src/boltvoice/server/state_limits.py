@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
-from boltvoice.agent.conventions import plain_data, state_message
+from boltvoice.agent.conventions import state_message
 from boltvoice.agent.conversation import Conversation, core_of
+from boltvoice.agent.values import plain_data
 from boltvoice.agent.window import Options, Window
 from boltvoice.chat.notation import compact
 from boltvoice.engine.protocol import Engine

@@ -1,4 +1,6 @@
 import enum
+from functools import partial
+from types import SimpleNamespace
 from typing import Annotated, Literal
 
 import pydantic
@@ -118,3 +120,62 @@ def test_agent_is_immutable_and_refuses_twin_names():
         agent.thinking = True
     with pytest.raises(InputError, match="2 tools called order"):
         Agent("Sell.", tools=[order, order])
+
+
+def test_default_in_a_field_makes_the_parameter_optional():
+    @tool
+    def dim(
+        room: str = pydantic.Field(description="Where"),
+        level: int = pydantic.Field(50, description="Percent"),
+        tags: list[str] = pydantic.Field(default_factory=list),  # noqa: B008
+    ): ...
+
+    assert dim.parameters["required"] == ["room"]
+    assert dim.check({"room": "hall"}) == {"room": "hall", "level": 50, "tags": []}
+
+
+def look_up(database: "OnlyForTheTypeChecker", name: "str", limit: int = 5):  # noqa: F821
+    """Find a patient."""
+    return [database, name, limit]
+
+
+class LookUp:
+    """Find a patient."""
+
+    async def __call__(self, name: str, context: ToolContext | None = None):
+        return [context.data, name, 1]
+
+
+@pytest.mark.parametrize(
+    "function", [partial(look_up, "db", limit=1), partial(look_up, database="db", limit=1), LookUp()]
+)
+async def test_partial_or_callable_object_is_a_tool_whose_bound_arguments_are_hidden(function):
+    [made] = Agent("Sell.", tools=[function]).tools
+    assert (made.name, made.description) == ("look_up", "Find a patient.")
+    assert list(made.parameters["properties"]) == ["name"]
+    context = SimpleNamespace(data="db")
+    assert await made.run(made.check({"name": "Ada"}), context) == ["db", "Ada", 1]
+
+
+DRAFT_7 = {"$schema": "http://json-schema.org/draft-07/schema#"}
+PAIR = {"type": "array", "items": [{"type": "number"}, {"type": "string"}]}
+LETTERS = r"^\p{L}+$"
+
+
+@pytest.mark.parametrize(
+    ("draft", "schema", "right", "wrong"),
+    [
+        (DRAFT_7, PAIR, [1, "a"], ["a", 1]),
+        ({}, PAIR, [1, "a"], ["a", 1]),
+        ({}, {"pattern": LETTERS}, "Zoë", "R2"),
+        ({}, {"pattern": r"^(?<area>\d+)$"}, "030", "٠٣٠"),
+        ({}, {"pattern": r"^(?P<area>\d+)\-$"}, "030-", "030"),
+        ({}, {"patternProperties": {LETTERS: {"type": "null"}}}, {"é": None}, {"é": 1}),
+        (DRAFT_7, {"patternProperties": {LETTERS: {}}, "additionalProperties": False}, {"é": 1}, {"2": 1}),
+    ],
+)
+def test_schema_is_read_in_its_own_draft_and_with_ecma_patterns(draft, schema, right, wrong):
+    made = Tool(name="f", description="", parameters=draft | {"properties": {"value": schema}})
+    assert made.check({"value": right}) == {"value": right}
+    with pytest.raises(InputError, match="value"):
+        made.check({"value": wrong})

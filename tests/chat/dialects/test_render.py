@@ -93,3 +93,12 @@ def test_smollm_is_shown_each_tool_and_a_call_of_it():
 def test_smollm_is_shown_the_pending_pattern_only_for_a_background_tool():
     assert "TOOL UPDATE:" not in text(SMOLLM, Prompt((HELLO,), TOOLS))
     assert "TOOL UPDATE:" in text(SMOLLM, Prompt((HELLO,), (replace(TOOLS[0], background=True),)))
+
+
+def test_smollm_is_shown_the_state_that_a_tool_set_in_front_of_its_result():
+    messages = (
+        *answered(ToolCall("a", "ring_bell", {})).messages,
+        Message("user", "CURRENT STATE\nbell: rung"),
+    )
+    prompt = text(SMOLLM, Prompt(messages, TOOLS))
+    assert prompt.endswith("tool\nCURRENT STATE\nbell: rung\nok<|im_end|>\n<|im_start|>assistant\n")

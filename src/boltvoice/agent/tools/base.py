@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, overload
 
 from boltvoice.agent.tools.context import ToolContext
-from boltvoice.agent.tools.signatures import Signature, read_signature
+from boltvoice.agent.tools.signatures import Signature, name_of, read_signature
 from boltvoice.chat.messages import Schema, ToolSpec
 from boltvoice.errors import InputError
 from boltvoice.threads import in_thread
@@ -69,14 +69,9 @@ class Tool:
 
     def check(self, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
         """Return the arguments to run with. Raises `InputError` if they are wrong."""
-        import jsonschema
-        import referencing
+        from boltvoice.agent.tools.validation import validate
 
-        # An empty registry keeps a `$ref` in someone else's schema from being fetched.
-        validator = jsonschema.Draft202012Validator(self.parameters, registry=referencing.Registry())
-        if fault := jsonschema.exceptions.best_match(validator.iter_errors(arguments)):
-            place = ".".join(map(str, fault.absolute_path))
-            raise InputError(f"{place}: {fault.message}" if place else fault.message)
+        validate(arguments, self.parameters)
         return arguments
 
     async def run(self, arguments: Mapping[str, Any], context: ToolContext) -> object:
@@ -127,7 +122,7 @@ def tool(
     read_only: bool = False,
     timeout: float | None = DEFAULT_TIMEOUT,
 ) -> FunctionTool | Callable[[Callable[..., Any]], FunctionTool]:
-    """Make a function, plain or async, into a tool. The model is shown its type hints and its docstring.
+    """Make a function, partial or callable object into a tool. The model sees its type hints and docstring.
 
     Args:
         name: What the model calls it, if not by the function's name.
@@ -144,7 +139,7 @@ def tool(
             raise InputError(
                 "@tool's options have names, as in @tool(name=...). Its description is the docstring."
             )
-        called = name or function.__name__
+        called = name or name_of(function)
         signature = read_signature(function, called)
         return FunctionTool(
             name=called,

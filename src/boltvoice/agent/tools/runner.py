@@ -6,11 +6,13 @@ import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from boltvoice.agent.conventions import plain_data
 from boltvoice.agent.events import ApprovalNeeded, Event, Status, ToolResult, ToolStarted
-from boltvoice.agent.tools.base import Tool
-from boltvoice.agent.tools.context import Host, ToolContext
+from boltvoice.agent.tools.attempt import Attempt
+from boltvoice.agent.tools.base import FunctionTool, Tool
+from boltvoice.agent.tools.context import Host
+from boltvoice.agent.tools.failures import explain
 from boltvoice.agent.tools.say import Say
+from boltvoice.agent.values import plain_data, valid_text
 from boltvoice.chat.messages import ToolCall
 from boltvoice.scope import TaskScope
 from boltvoice.settings import limits
@@ -20,26 +22,6 @@ logger = logging.getLogger(__name__)
 
 def same_call(one: ToolCall, other: ToolCall) -> bool:
     return (one.name, one.arguments) == (other.name, other.arguments)
-
-
-class Attempt:
-    """A tool at work. Until it is `committed`, nothing that it asks of its context takes effect."""
-
-    def __init__(self, runner: "ToolRunner", tool: Tool, arguments: Mapping[str, Any]) -> None:
-        self.committed: asyncio.Future[None] = asyncio.Future()
-        self._context = ToolContext(runner.host, self.committed)
-        self.task = runner.scope.spawn(self._run(tool, arguments))
-        """Its result is what the tool returned or raised."""
-
-    def cancel(self) -> None:
-        self._context.cancelled.set()
-        self.task.cancel()
-
-    async def _run(self, tool: Tool, arguments: Mapping[str, Any]) -> object:
-        try:
-            return await tool.run(arguments, self._context)
-        except (Exception, SystemExit) as error:
-            return error
 
 
 class ToolRun:
@@ -110,33 +92,39 @@ class ToolRun:
             self.approve(False)
         if self.outcome.done():
             return
-        self._runner.emit(ToolStarted(self.call))
-        limit = asyncio.timeout(self.tool.timeout)
+        runner = self._runner
+        runner.emit(ToolStarted(self.call))
+        if not self.tool.run_by_application:
+            self.attempt = self.attempt or Attempt(runner.host, runner.scope, self.tool, self.arguments)
+            self.attempt.committed.set_result(None)
+        work = self.attempt.task if self.attempt else self.supplied
         try:
-            async with limit:
-                value = await self._result()
-            result = plain_data(value.result if isinstance(value, Say) else value)
-            self.words = value.text.strip() if isinstance(value, Say) else ""
+            await asyncio.wait([work], timeout=self.tool.timeout)
             await asyncio.sleep(0)  # What the tool asked of its context lands before its result does.
-            self._finish("ok", result)
         except asyncio.CancelledError:
             self.cancel()
             raise
-        except (Exception, SystemExit) as error:
-            if limit.expired():
-                reason = f"No answer within {self.tool.timeout:g} s. It may or may not have been done."
-                self._give_up("timeout", reason)
-            else:
-                logger.debug("The tool %s raised.", self.call.name, exc_info=True)
-                self._finish("error", {"error": f"{type(error).__name__}: {error}"})
+        if not work.done():
+            logger.warning("The tool %s gave no answer within %g s.", self.call.name, self.tool.timeout)
+            reason = f"No answer within {self.tool.timeout:g} s. It may or may not have been done."
+            self._give_up("timeout", reason)
+        elif work.cancelled():
+            self.cancel()
+        else:
+            self._take(work.result())
 
-    async def _result(self) -> object:
-        if not self.tool.run_by_application:
-            self.attempt = self.attempt or Attempt(self._runner, self.tool, self.arguments)
-            self.attempt.committed.set_result(None)
-        if isinstance(result := await (self.attempt.task if self.attempt else self.supplied), BaseException):
-            raise result
-        return result
+    def _take(self, value: object) -> None:
+        if not isinstance(value, BaseException):
+            try:
+                result = self._runner.result_of(value.result if isinstance(value, Say) else value)
+            except Exception as error:
+                value = error
+            else:
+                self.words = value.text.strip() if isinstance(value, Say) else ""
+                return self._finish("ok", result)
+        logger.error("The tool %s failed.", self.call.name, exc_info=value)
+        module = self.tool.signature.module if isinstance(self.tool, FunctionTool) else self.tool.__module__
+        return self._finish("error", {"error": self._runner.fit(explain(value, module))})
 
     def _give_up(self, status: Status, reason: str) -> None:
         if not self.outcome.done():
@@ -164,6 +152,8 @@ class ToolRunner:
         self.host = host
         self.scope = scope
         self.emit = emit
+        self.fit: Callable[[Any], Any] = lambda result: result
+        """Cuts a result that is too long for the context."""
         self._on_update = on_update
 
     @property
@@ -195,7 +185,9 @@ class ToolRunner:
         try:
             arguments = tool.check(call.arguments)
         except Exception as error:  # A validator of the user's own may raise anything.
-            return ToolResult(call, "invalid", {"error": f"Not done. The arguments are wrong: {error}"})
+            return ToolResult(
+                call, "invalid", {"error": valid_text(f"Not done. The arguments are wrong: {error}")}
+            )
         self.started += 1
         self.unfinished.append(run := ToolRun(self, call, tool, arguments, doubted=doubted))
         if run.held:
@@ -207,8 +199,12 @@ class ToolRunner:
         for tool in tools:
             if tool.name == call.name and tool.read_only and not (tool.background or tool.run_by_application):
                 with contextlib.suppress(Exception):
-                    return Attempt(self, tool, tool.check(call.arguments))
+                    return Attempt(self.host, self.scope, tool, tool.check(call.arguments))
         return None
+
+    def result_of(self, value: object) -> Any:
+        """Return what a tool returned as its call's result. What could never be shown is not even read."""
+        return self.fit(plain_data(value, most_values=limits().tool_result_bytes))
 
     def settle(self, run: ToolRun) -> None:
         self.unfinished.remove(run)

@@ -2,6 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 
+from boltvoice.agent.values import valid_text
 from boltvoice.errors import InputError
 
 
@@ -19,3 +20,4 @@ class Say:
     def __post_init__(self) -> None:
         if not isinstance(self.text, str) or not self.text.strip():
             raise InputError("Say takes the words to speak, which cannot be empty.")
+        object.__setattr__(self, "text", valid_text(self.text))

@@ -148,12 +148,20 @@ class ValueGrammar:
         return f"{text} {self._quote}"
 
     def _items(self, shape: Shape) -> str:
-        if leading := shape.get("prefixItems"):
-            return f" {self._comma} ".join(map(self._value, leading))
+        """A tuple has further items only if the schema says what they are."""
         fewest, most = shape.get("minItems", 0), shape.get("maxItems")
-        if most == 0 or not self._resolver.shapes(shape.get("items", True)):
-            return ""
-        return self._list_of(self._value(shape.get("items", True)), fewest, most)
+        leading = shape.get("prefixItems", ())[: None if most is None else int(most)]
+        further, room = shape.get("items", not leading), None if most is None else most - len(leading)
+        items = ""
+        if room != 0 and self._resolver.shapes(further):
+            if not leading:
+                return self._list_of(self._value(further), fewest, most)
+            items = self._rules.rule(f"{self._comma} {self._value(further)}")
+            items += _repeat(fewest - len(leading), room)
+        for place, item in reversed(list(enumerate(leading))):
+            items = self._rules.rule(f"{self._comma if place else ''} {self._value(item)} {items}")
+            items += "" if place < fewest else "?"
+        return items
 
     def _list_of(self, item: str, fewest: int = 0, most: int | None = None) -> str:
         more = self._rules.rule(f"{self._comma} {item}") + _repeat(fewest - 1, most and most - 1)
@@ -162,10 +170,11 @@ class ValueGrammar:
     def _properties(self, shape: Shape) -> str:
         members = _members(shape, self._resolver, self._notation)
         if not members:
-            if _is_closed(shape):
+            extra = shape.get("additionalProperties", True)
+            if _is_closed(shape) or not self._resolver.shapes(extra):
                 return ""
             key = f'{self._value({"type": "string"})} ":"' if self._notation.escapes else _BARE_KEY
-            value = self._value(shape.get("additionalProperties", True))
+            value = self._value(extra)
             return self._list_of(self._rules.rule(f"{key} {self._after_key} {value}"))
         options = []
         for member, followers in zip(members, self._followers(members), strict=True):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from boltvoice.agent.conventions import plain_data
+from boltvoice.agent.values import plain_data
 from boltvoice.chat.notation import compact
 from boltvoice.errors import InputError
 from boltvoice.evals.expectations import Expect, check

@@ -11,6 +11,7 @@ from boltvoice.chat.history import Step, steps
 from boltvoice.chat.messages import Message, Prompt, ToolSpec
 from boltvoice.chat.notation import Written, joined
 from boltvoice.chat.schema import flat_parameters
+from boltvoice.chat.type_hints import hint
 
 SPOKEN = (
     "You are having a spoken conversation with the user. "
@@ -85,9 +86,21 @@ def _without_thoughts(text: str) -> str:
 def _declaration(tool: ToolSpec) -> Iterator[Segment]:
     fields: dict[str, object] = {"description": tool.description}
     if tool.parameters:
-        flat = _declared(flat_parameters(tool.parameters))
+        flat = _declared(_with_one_type(flat_parameters(tool.parameters)))
         fields["parameters"] = {key: flat[key] for key in ("properties", "required", "type") if flat.get(key)}
     yield from (tokens.TOOL, f"declaration:{tool.name}", *NOTATION.write(fields), tokens.TOOL_END)
+
+
+def _with_one_type(flat: Mapping[str, Any]) -> dict[str, Any]:
+    """The template has no way to write a union, so the further types go into the description."""
+    node = {key: value for key, value in flat.items() if key not in ("others", "any")}
+    if others := "|".join(map(hint, flat.get("others", ()))):
+        node["description"] = f"{flat.get('description', '')} (or {others})".strip()
+    if "items" in flat:
+        node["items"] = _with_one_type(flat["items"])
+    if "properties" in flat:
+        node["properties"] = {name: _with_one_type(part) for name, part in flat["properties"].items()}
+    return node
 
 
 def _declared(flat: Mapping[str, Any], *, is_item: bool = False) -> dict[str, object]:

@@ -1,16 +1,15 @@
 """SmolLM2's prompt: plain ChatML, with tools taught by one-line signatures and example turns."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from boltvoice.chat.dialect import Rendered, Segment, spell
 from boltvoice.chat.dialects.smollm.examples import examples
 from boltvoice.chat.dialects.smollm.tokens import CALLS, CALLS_END, TURN, TURN_END
 from boltvoice.chat.history import Step, steps
-from boltvoice.chat.messages import Prompt, ToolSpec
+from boltvoice.chat.messages import CURRENT_STATE, Prompt, ToolSpec
 from boltvoice.chat.notation import JSON, joined
 from boltvoice.chat.schema import flat_parameters
+from boltvoice.chat.type_hints import fields
 
 _DEFAULT_SYSTEM = "You are a helpful AI assistant named SmolLM, trained by Hugging Face"
 _SPOKEN = "You are speaking aloud. Answer in one short sentence."
@@ -21,7 +20,6 @@ _TOOL_RULES = (
     f'{CALLS}[{{"name": "tool_name", "arguments": {{...}}}}]{CALLS_END}\n'
     "Then tell the user its result. If no tool fits, just reply."
 )
-_PYTHON_TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 
 
 def render(prompt: Prompt, *, unfinished: bool = False) -> Rendered:
@@ -30,7 +28,7 @@ def render(prompt: Prompt, *, unfinished: bool = False) -> Rendered:
     instructions = history.pop(0).message.content if has_system else _DEFAULT_SYSTEM
     turns = [
         ("system", _system_text(instructions, prompt)),
-        *_turns([*steps(examples(prompt.tools)), *history]),
+        *_with_state_before_results(_turns([*steps(examples(prompt.tools)), *history])),
     ]
     if not unfinished:
         turns.append(("assistant", ""))
@@ -59,26 +57,20 @@ def _turns(history: Sequence[Step]) -> Iterator[tuple[str, str]]:
             yield "tool", "\n".join(step.results)
 
 
+def _with_state_before_results(turns: Iterator[tuple[str, str]]) -> list[tuple[str, str]]:
+    """The model takes a user's turn that follows a result for a new request, and calls the tool again."""
+    placed: list[tuple[str, str]] = []
+    for role, text in turns:
+        if role == "user" and text.startswith(CURRENT_STATE) and placed and placed[-1][0] == "tool":
+            placed[-1] = ("tool", f"{text}\n{placed[-1][1]}")
+        else:
+            placed.append((role, text))
+    return placed
+
+
 def _signature(tool: ToolSpec) -> str:
     flat = flat_parameters(tool.parameters)
     notes = [
         f"{name}: {part['description']}" for name, part in flat["properties"].items() if "description" in part
     ]
-    return " ".join(" ".join([f"- {tool.name}({_fields(flat)}):", tool.description, *notes]).split())
-
-
-def _fields(flat: Mapping[str, Any]) -> str:
-    required = set(flat["required"])
-    return ", ".join(
-        f"{name}{'' if name in required else '?'}: {_type(part)}" for name, part in flat["properties"].items()
-    )
-
-
-def _type(flat: Mapping[str, Any]) -> str:
-    if "enum" in flat:
-        return "|".join(json.dumps(value, ensure_ascii=False) for value in flat["enum"])
-    if flat["type"] == "array":
-        return f"list[{_type(flat['items'])}]" if "items" in flat else "list"
-    if flat["type"] == "object":
-        return f"{{{_fields(flat)}}}" if flat.get("properties") else "dict"
-    return _PYTHON_TYPES[flat["type"]]
+    return " ".join(" ".join([f"- {tool.name}({fields(flat)}):", tool.description, *notes]).split())
