@@ -441,10 +441,10 @@ class Response:
             self._lookahead.cancel()
         if not self._reply.text:
             self._history.remove(self._reply)
-        if error:
-            logger.error(
-                "A turn failed: %s", error, exc_info=None if isinstance(error, BoltvoiceError) else error
-            )
+        if isinstance(error, BoltvoiceError):  # Its message is for the user, who is shown it.
+            logger.info("A turn failed: %s", error)
+        elif error:
+            logger.error("A turn failed.", exc_info=error)
         if interrupted or error:
             self.finish_reason = None
         calls = tuple(self._results.values())

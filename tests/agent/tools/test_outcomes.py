@@ -13,7 +13,7 @@ import httpx2
 import numpy as np
 import pytest
 
-from boltvoice import Agent, EngineError, Model, Say, tool
+from boltvoice import Agent, Model, Say, tool
 from boltvoice.agent.tools import attempt
 from boltvoice.agent.values import plain_data, valid_outputs
 from boltvoice.chat.output import Words
@@ -170,9 +170,9 @@ async def test_huge_result_is_cut_everywhere_and_the_recent_turns_stay(scripted,
 
 async def test_failed_turn_is_logged(scripted, caplog):
     def fail(request):
-        raise EngineError("It is down.")
+        raise KeyError("odd")
 
     scripted.otherwise = fail
-    with pytest.raises(EngineError):
+    with pytest.raises(KeyError):
         await Model(scripted).conversation(Agent("Help.")).send("Hi")
-    assert "A turn failed: It is down." in caplog.text
+    assert "A turn failed." in caplog.text and "Traceback" in caplog.text
