@@ -6,6 +6,7 @@ the local engine, and half to the same llama.cpp as a remote one. The exit statu
 
 import argparse
 import asyncio
+import base64
 import contextlib
 import gc
 import json
@@ -29,6 +30,7 @@ from boltvoice.server.speech_models import SpeechModels
 
 ROUTES = ("library", "http", "realtime")
 QUESTION = "Tell me a very long story."
+SILENCE = base64.b64encode(bytes(2400)).decode()
 AT_ONCE = 4
 ROUNDS = 5
 FLAT_MB = 10
@@ -160,6 +162,7 @@ class Clients:
         wish = {"output_modalities": ["audio" if spoken else "text"]}
         async with connect(f"ws://127.0.0.1:{self.port}/v1/realtime", proxy=None) as socket:
             try:
+                await socket.send(json.dumps({"type": "input_audio_buffer.append", "audio": SILENCE}))
                 await socket.send(json.dumps({"type": "conversation.item.create", "item": item}))
                 await socket.send(json.dumps({"type": "response.create", "response": wish}))
                 asked.set_result(socket)

@@ -9,6 +9,7 @@ import pytest
 from playwright.async_api import expect
 
 from boltvoice import Agent, ToolContext, tool
+from boltvoice.examples import home
 from tests.scripted import call
 from tests.server.browser import browser, reconnected, visit, write  # noqa: F401
 from tests.server.clients import eventually
@@ -167,6 +168,18 @@ async def test_a_tools_state_survives_a_reconnect_and_not_a_reset(serve, visit, 
     await reconnected(page, 3)
     await ask(page, scripted, "Is it open?", "No.")
     assert "door: open" not in told(scripted)
+
+
+async def test_the_examples_house_outlasts_every_conversation(serve, visit, scripted, monkeypatch):
+    monkeypatch.setitem(home.HOUSE, "front door", "locked")
+    page = await visit(server := await serve(home.agent))
+    await ask(page, scripted, "Let me in.", call("unlock_front_door"))
+    await page.get_by_role("button", name="Approve").click()
+    await expect(page.locator(".assistant").last).to_have_text("Fine.")
+    await page.get_by_role("button", name="Start over").click()
+    for tab in (page, await visit(server)):
+        await ask(tab, scripted, "Is it locked?", "No.")
+        assert "front door: unlocked" in told(scripted) and "front door: locked" not in told(scripted)
 
 
 @pytest.mark.parametrize("end", ["stop", "drop"])

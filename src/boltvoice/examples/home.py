@@ -1,6 +1,7 @@
 """A home assistant: lights, timers that speak up, and a door that opens only after a yes."""
 
 import asyncio
+from functools import partial
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -9,12 +10,15 @@ from boltvoice import Agent, ToolContext, tool
 
 Room = Literal["kitchen", "living room", "bedroom"]
 
+# A real home would ask its hub. Every conversation sees this one house, which outlasts them all.
+HOUSE = {"kitchen light": "off", "living room light": "on", "bedroom light": "off", "front door": "locked"}
+
 
 @tool
-def set_light(room: Room, on: bool, context: ToolContext) -> str:
+def set_light(room: Room, on: bool) -> str:
     """Switch the light in a room on or off."""
     position = "on" if on else "off"
-    context.set_state({f"{room} light": position})  # A real home would call its hub here.
+    HOUSE[f"{room} light"] = position
     return f"The {room} light is {position}."
 
 
@@ -37,9 +41,9 @@ def cancel_timers(context: ToolContext) -> str:
 
 
 @tool(confirm=True, question="Shall I unlock the front door?")
-def unlock_front_door(context: ToolContext) -> str:
+def unlock_front_door() -> str:
     """Unlock the front door."""
-    context.set_state({"front door": "unlocked"})
+    HOUSE["front door"] = "unlocked"
     return "The front door is unlocked."
 
 
@@ -57,5 +61,5 @@ agent = Agent(
     Never say that something is done unless a tool's result says so.
     """,
     tools=[set_light, set_timer, cancel_timers, unlock_front_door],
-    state={"kitchen light": "off", "living room light": "on", "bedroom light": "off", "front door": "locked"},
+    state={thing: partial(HOUSE.get, thing) for thing in HOUSE},
 )
