@@ -65,6 +65,11 @@ async def test_a_tool_is_counted_timed_and_logged_under_its_own_conversation(ser
 
     lines = [line for line in logged() if line["message"] == "From a thread."]
     assert [(line["agent"], line["conversation"]) for line in lines] == [("shop", "ann"), ("shop", "bob")]
+    failures = [line for line in logged() if "KeyError: 'gone'" in line.get("traceback", "")]
+    assert [(line["level"], line["conversation"]) for line in failures] == [
+        ("ERROR", "ann"),
+        ("ERROR", "bob"),
+    ]
     value, labels = server.service.metrics.registry.get_sample_value, {"agent": "shop", "tool": "look_up"}
     assert value("boltvoice_tool_calls_total", labels | {"status": "error"}) == 2
     assert value("boltvoice_tool_seconds_count", labels) == 2
@@ -83,7 +88,8 @@ async def test_a_failed_turn_is_logged_and_counted(serve, scripted, logged, erro
     await send(server.http)
     await server.http.post(COMPLETIONS, json=chat(model="shop"))
 
-    named, completion = [line for line in logged() if line["message"] == "The turn failed: It fell over."]
+    named, completion = [line for line in logged() if "turn failed" in line["message"]]
+    assert "It fell over." in named.get("traceback", named["message"])
     assert (named["level"], named["agent"], named["conversation"]) == ("ERROR", "shop", "ann")
     assert ("traceback" in named) == isinstance(error, ZeroDivisionError)
     assert completion["conversation"].startswith("chat")

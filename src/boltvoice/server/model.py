@@ -18,9 +18,6 @@ from boltvoice.server.metrics import Metrics
 
 logger = logging.getLogger(__name__)
 
-_LEVELS = {"timeout": logging.WARNING, "cancelled": logging.INFO}
-"""By a call's status. The runner logs an error itself, with its traceback."""
-
 
 class ServedModel(Model):
     engine: ServedEngine
@@ -67,9 +64,8 @@ class _Monitor:
         agent = self._core.options.agent.name or ""
         self._metrics.turns.labels(agent, outcome).inc()
         self._metrics.turn_seconds.labels(agent, outcome).observe(seconds)
-        if error := turn.error:
-            unforeseen = None if isinstance(error, BoltvoiceError) else error
-            logger.error("The turn failed: %s", error, exc_info=unforeseen)
+        if isinstance(turn.error, BoltvoiceError):  # The core logs any other, with its traceback.
+            logger.error("The turn failed: %s", turn.error)
         else:
             logger.debug("The turn ended in %.3f s: %s.", seconds, outcome)
 
@@ -81,5 +77,5 @@ class _Monitor:
         self._metrics.tool_calls.labels(*labels, result.status).inc()
         if (began := self._calls_began.pop(call.id, None)) is not None:
             self._metrics.tool_seconds.labels(*labels).observe(time.perf_counter() - began)
-        level = _LEVELS.get(result.status, logging.DEBUG)
+        level = logging.INFO if result.status == "cancelled" else logging.DEBUG  # The runner logs failures.
         logger.log(level, "The call %s of %s ended: %s.", call.id, call.name, result.status)

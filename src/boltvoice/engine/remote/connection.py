@@ -13,6 +13,7 @@ import httpx2
 
 from boltvoice.engine.client import EngineLostError
 from boltvoice.engine.remote.address import Address
+from boltvoice.engine.remote.closing import shield_closing
 from boltvoice.errors import BoltvoiceError, ContextOverflowError, EngineError
 from boltvoice.settings import limits
 
@@ -53,6 +54,7 @@ def client_for(address: Address) -> httpx2.AsyncClient:
         headers={"Authorization": f"Bearer {address.key}"} if address.key else {},
         timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
         trust_env=not address.on_this_machine,
+        event_hooks={"response": [shield_closing]},
     )
 
 
