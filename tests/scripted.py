@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from benchmarks.latency.forcing import forcing
 from boltvoice.chat.output import Finished
+from boltvoice.engine.protocol import Priority
 
 
 def call(name, /, **arguments):
@@ -35,6 +36,8 @@ class Scripted:
         self.otherwise = lambda request: "Fine."
         self.requests = []
         self.usages = []
+        self.summary = "Nothing of note."
+        self.summary_requests = []
 
     def __getattr__(self, name):
         return getattr(self.engine, name)
@@ -44,13 +47,17 @@ class Scripted:
         self.outputs += outputs
 
     async def generate(self, request):
-        self.requests.append(request)
-        output = self.outputs.popleft() if self.outputs else self.otherwise(request)
+        if summarising := request.ticket and request.ticket.priority is Priority.BACKGROUND:
+            self.summary_requests.append(request)
+            output = self.summary
+        else:
+            self.requests.append(request)
+            output = self.outputs.popleft() if self.outputs else self.otherwise(request)
         if output is not None:
             request = replace(request, grammar=forcing(self.engine.tokenizer, output))
         async with contextlib.aclosing(self.engine.generate(request)) as stream:
             async for event in stream:
-                if isinstance(event, Finished):
+                if isinstance(event, Finished) and not summarising:
                     self.usages.append(event.usage)
                 yield event
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from boltvoice.agent.definition import Agent
     from boltvoice.agent.events import (
         ApprovalNeeded,
+        ConversationEnded,
         ConversationReset,
         Event,
         Reasoning,
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
         TurnFinished,
         TurnStarted,
     )
+    from boltvoice.agent.idle import Idle
     from boltvoice.agent.model import Model, load
     from boltvoice.agent.tools import Tool, tool
     from boltvoice.agent.tools.commands import command_tool
@@ -43,9 +45,11 @@ __all__ = [
     "BoltvoiceError",
     "ContextOverflowError",
     "Conversation",
+    "ConversationEnded",
     "ConversationReset",
     "EngineError",
     "Event",
+    "Idle",
     "InputError",
     "Message",
     "Model",
@@ -72,6 +76,7 @@ _HOMES = (
     "errors",
     "chat.messages",
     "agent.events",
+    "agent.idle",
     "agent.tools.context",
     "agent.tools.say",
     "agent.tools",

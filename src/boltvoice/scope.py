@@ -32,6 +32,11 @@ class TaskScope:
         if self._tasks:
             await asyncio.wait(self._tasks)
 
+    async def finished(self) -> None:
+        """Wait for the tasks, and for any that they start."""
+        while self._tasks:
+            await asyncio.wait(self._tasks)
+
     def _reap(self, task: asyncio.Task[Any]) -> None:
         self._tasks.remove(task)
         if not task.cancelled() and (error := task.exception()):

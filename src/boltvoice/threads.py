@@ -3,9 +3,10 @@
 import asyncio
 import concurrent.futures
 import contextvars
+import inspect
 import threading
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -27,3 +28,11 @@ async def in_thread(function: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.
 
     threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
     return await asyncio.wrap_future(outcome)
+
+
+async def call_anywhere(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a user's function: on the event loop if it is async, and otherwise in a thread."""
+    if inspect.iscoroutinefunction(function):
+        return await function(*args, **kwargs)
+    result = await in_thread(function, *args, **kwargs)
+    return await result if inspect.isawaitable(result) else result

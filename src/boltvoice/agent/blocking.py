@@ -6,10 +6,9 @@ import concurrent.futures
 import contextlib
 import threading
 from collections.abc import Coroutine, Mapping
-from dataclasses import replace
 from typing import Any, TypeVar
 
-from boltvoice.agent.definition import Agent
+from boltvoice.agent.definition import Agent, for_one_question
 from boltvoice.agent.events import TurnFinished
 from boltvoice.agent.model import Model, load
 
@@ -50,7 +49,7 @@ _runner = _Runner()  # This module is imported only when it is needed.
 def ask(agent: Agent, text: str, as_type: Any, name: str | None, options: Mapping[str, Any]) -> Any:
     async def answer() -> Any:
         model = await _runner.model(name, options)
-        async with contextlib.aclosing(model.conversation(replace(agent, reset_after=None))) as conversation:
+        async with contextlib.aclosing(model.conversation(for_one_question(agent))) as conversation:
             events = conversation.events()
             first = await conversation.send(text, as_type=as_type)
             await conversation.settled()

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 from collections.abc import AsyncIterator, Awaitable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pydantic
@@ -26,7 +27,7 @@ class Conversation:
 
     @property
     def agent(self) -> Agent:
-        """The `Agent` that it was begun with."""
+        """The `Agent` that it was begun with, or the one that it was last handed over to."""
         return self._core.options.agent
 
     @property
@@ -39,6 +40,7 @@ class Conversation:
 
         Before a stored conversation's first new turn, they begin with the calls whose outcome is unknown.
         """
+        self._core.begin()
         return self._core.events()
 
     def send(self, text: str, *, as_type: Any = None) -> Awaitable[TurnFinished]:
@@ -48,18 +50,15 @@ class Conversation:
         model or any type that pydantic knows, the answer is an instance in `TurnFinished.value`.
         """
         finished: asyncio.Future[TurnFinished] = asyncio.Future()
-
-        def resolve(response: Response) -> None:
-            if finished.done() or not (turn := response.result):
-                return
-            if turn.error is None:
-                finished.set_result(turn)
-            else:
-                finished.set_exception(turn.error)
-                finished.exception()  # The event reports it too, so nobody has to await this.
-
         shape = None if as_type is None else pydantic.TypeAdapter(as_type)
-        self._core.respond(shape and replace(self._core.options, as_type=shape), to=text, on_written=resolve)
+        options = shape and replace(self._core.options, as_type=shape)
+        self._core.respond(options, to=text, on_written=partial(_resolve, finished))
+        return finished
+
+    def say(self, text: str) -> Awaitable[TurnFinished]:
+        """Have the agent say exactly these words at the next pause. They enter the history like any reply."""
+        finished: asyncio.Future[TurnFinished] = asyncio.Future()
+        self._core.say(text, partial(_resolve, finished))
         return finished
 
     def set_state(self, facts: Mapping[str, object] | None = None, /, **more: object) -> None:
@@ -113,6 +112,7 @@ class Conversation:
 
     async def settled(self) -> None:
         """Wait until every message is answered and every running call is finished and announced."""
+        self._core.begin()
         await self._core.settled()
 
     async def aclose(self) -> None:
@@ -124,6 +124,16 @@ class Conversation:
             if run.call.id == call_id:
                 return run
         raise InputError(f"There is no unfinished call with the id {call_id!r}.")
+
+
+def _resolve(finished: "asyncio.Future[TurnFinished]", response: Response) -> None:
+    if finished.done() or not (turn := response.result):
+        return
+    if turn.error is None:
+        finished.set_result(turn)
+    else:
+        finished.set_exception(turn.error)
+        finished.exception()  # The event reports it too, so nobody has to await this.
 
 
 def core_of(conversation: Conversation) -> Core:

@@ -7,23 +7,33 @@ import asyncio
 import contextlib
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from boltvoice.agent import consent
-from boltvoice.agent.conventions import cut, update_message, user_message
-from boltvoice.agent.events import ConversationReset, Event, Record, ToolResult, TurnFinished
+from boltvoice.agent.causes import Opening, UserMessage
+from boltvoice.agent.conventions import user_message
+from boltvoice.agent.current import CurrentAgent
+from boltvoice.agent.definition import Agent
+from boltvoice.agent.events import ConversationReset, EndReason, Event, Record, TurnFinished
+from boltvoice.agent.handover import AgentChanged, find_successor, key_of
 from boltvoice.agent.history import History, Item
-from boltvoice.agent.response import Response, ResponseEnded, State, UserMessage
+from boltvoice.agent.hooks import Hooks
+from boltvoice.agent.jobs import Job
+from boltvoice.agent.response import Response, ResponseEnded, State
+from boltvoice.agent.silence import Silence
+from boltvoice.agent.speculator import Speculator
 from boltvoice.agent.state import Facts
 from boltvoice.agent.storage.recorder import Recorder
-from boltvoice.agent.storage.store import Heading
+from boltvoice.agent.supplied import awaiting_result, supply
 from boltvoice.agent.tools.runner import ToolRun
+from boltvoice.agent.tools.say import Say
 from boltvoice.agent.visit import Visit
 from boltvoice.agent.window import Options, Window
 from boltvoice.broadcast import Broadcast
 from boltvoice.chat.messages import Message
-from boltvoice.engine.protocol import Engine, Priority, Request, Ticket
+from boltvoice.engine.protocol import Engine
 from boltvoice.errors import BoltvoiceError, InputError
 from boltvoice.scope import TaskScope
 from boltvoice.settings import limits
@@ -40,19 +50,15 @@ class VisitEnded(Record):
 class Closed(Record): ...
 
 
-@dataclass(frozen=True, slots=True)
-class _Job:
-    """A response that was asked for, with its place in the server's queue."""
-
-    window: Window | None
-    message: UserMessage | None
-    on_written: Callable[[Response], None] | None
-    place: contextlib.ExitStack
-    prompted: bool = True
-
-
 class Core:
-    def __init__(self, options: Options, engine: Engine, data: Any = None, name: str | None = None) -> None:
+    def __init__(
+        self,
+        options: Options,
+        engine: Engine,
+        data: Any = None,
+        name: str | None = None,
+        caller: str | None = None,
+    ) -> None:
         self._facts = Facts()
         self.state = self._facts.values
         """The application's facts, without those that tools set."""
@@ -64,29 +70,33 @@ class Core:
         """Each is called at once with every event and record. None may start or cancel a response."""
         self.admit: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
         """Gives a place that a response holds until it is written, or raises `BoltvoiceError`."""
+        self.hooks: Hooks | None = None
+        """Set once the visit has begun."""
+        self.first_agent = options.agent
+        """Each visit begins with it, and has its hooks."""
         self._engine = engine
-        self._data = data
+        self._data, self._caller = data, caller
         self._loop = asyncio.get_running_loop()
-        self._scope = TaskScope()
+        self._scope, self._hook_scope = TaskScope(), TaskScope()
         self._events: Broadcast[Event] = Broadcast()
-        self._slot_owner = object()
-        self._window = Window(options, engine, self._slot_owner)
-        self._queue: deque[_Job] = deque()
-        self._job: _Job | None = None
+        self._current = CurrentAgent(options, engine)
+        self._speculator = Speculator(self._scope)
+        self._silence = Silence(self.say, self._hang_up, partial(self.reset, begin=False))
+        self._queue: deque[Job] = deque()
+        self._job: Job | None = None
         """The job whose response is being generated."""
         self._unanswered: UserMessage | None = None
-        self._supplied: list[ToolResult] = []
-        self._speculation: Response | None = None
-        self._prefill: asyncio.Task[None] | None = None
+        self._handovers = 0
+        """Since the user last spoke."""
         self._busy = False
         self._timer: asyncio.TimerHandle | None = None
-        self._reset_at: float | None = None
         self._progressed = asyncio.Event()
         self.visit = self._new_visit()
         self.visit.set_state(options.agent.state)
-        heading = Heading(options.agent.name, engine.name, self._window.system.content, self._window.tools)
-        self._recorder = None if name is None else Recorder(name, heading, self.visit)
+        self._recorder = None if name is None else Recorder(name, self._current.heading, self.visit)
         self.listeners += [self._recorder.follow] if self._recorder else []
+        if self.visit.agent_key and (agent := find_successor(options.agent, self.visit.agent_key)):
+            self._change_agent(agent)
 
     @property
     def options(self) -> Options:
@@ -103,8 +113,8 @@ class Core:
 
     @property
     def owes_response(self) -> bool:
-        """Whether one that was asked for has yet to be written."""
-        return bool(self._queue or (self._job and self._job.prompted))
+        """Whether one that a user or a client asked for has yet to be written."""
+        return any(job and job.prompted for job in (*self._queue, self._job))
 
     @property
     def questions_heard(self) -> list[ToolRun]:
@@ -119,13 +129,41 @@ class Core:
     def idle(self) -> bool:
         """Whether every message is answered, and every running call is finished and announced."""
         working = any(not run.held for run in self.unfinished)
-        return self._events.closed or not (self._job or self._queue or self.visit.has_news or working)
+        to_come = (
+            self.visit.has_news or self.visit.next_agent or (self.visit.ready_to_end and not self.replying)
+        )
+        return self.closed or not (self._job or self._queue or to_come or working)
+
+    @property
+    def closed(self) -> bool:
+        return self._events.closed
 
     def events(self) -> AsyncIterator[Event]:
         events = self._events.subscribe()
         for outcome in self._recorder.unknown if self._recorder else ():
             events.put(outcome)
         return events
+
+    def begin(self, *, greet: bool = True) -> None:
+        """Someone has arrived: call `on_start`, greet, and time silences. Once a visit is enough."""
+        if self.hooks or self.closed:
+            return
+        self.hooks = Hooks(self.first_agent, self.visit, self._hook_scope)
+        if self.hooks.running:
+            self.hooks.running.add_done_callback(lambda _: self._advance())
+        if greet and self.history.last_turn < 0 and (greeting := self.options.agent.greeting):
+            self.say(greeting)
+        self._wake()
+
+    def say(self, words: str, on_written: Callable[[Response], None] | None = None) -> None:
+        """Have the agent say exactly these words at the next pause. Raises `InputError`."""
+        if self.closed:
+            raise InputError("This conversation is closed.")
+        words = Say(words).text.strip()
+        self._window.check([Message("user", words)])
+        self.begin()
+        self._queue.append(Job(Opening("say", words), on_written=on_written, prompted=False))
+        self._wake()
 
     def add(
         self, item: Item, *, before: Item | None = None, answers: Sequence[ToolRun] | None = None
@@ -161,21 +199,22 @@ class Core:
         `to` is a user's message, which enters the history and is answered once earlier ones are written.
         Raises `InputError` if it is empty or the conversation is closed, and whatever `admit` raises.
         """
-        if self._events.closed:
+        if self.closed:
             raise InputError("This conversation is closed.")
         if to is not None and not to.strip():
             raise InputError("The message is empty.")
-        window = Window(options, self._engine, self._slot_owner) if options else None
+        window = self._current.window_for(options) if options else None
+        self.begin(greet=to is not None)
         if to is not None:
             place = self._take_place()
             message = self._receive(Item(Message("user", to.strip())))
-            self._queue.append(_Job(window, message, on_written, place))
+            self._queue.append(Job(message, window, on_written, place))
             self._wake()
             return
         self._drop_jobs(with_messages=False)
-        if self._job and not self._job.prompted and not self.responses[-1].heard:
+        if self._job and not (self._job.prompted or self._job.words or self.responses[-1].heard):
             self.responses[-1].cancel()  # An announcement gives way, and is made afterwards.
-        self._queue.appendleft(_Job(window, None, on_written, self._take_place()))
+        self._queue.appendleft(Job(None, window, on_written, self._take_place()))
         self._advance()
 
     def interrupt(self) -> None:
@@ -186,7 +225,7 @@ class Core:
 
     def remove(self, item: Item) -> None:
         """Take an item out of the history. A call that waits for the application's result is cancelled."""
-        if item.call and (run := self._awaiting_result(item.call.id)):
+        if item.call and (run := awaiting_result(self.visit, item.call.id)):
             run.on_outcome = lambda _: None
             run.cancel()
         if self._unanswered and self._unanswered.item is item:
@@ -194,45 +233,20 @@ class Core:
         self.history.remove(item)
 
     async def supply(self, call_id: str, output: str) -> None:
-        """Give the output of a call that a response yielded. Nothing is said about it until `respond`.
-
-        Once the conversation has moved on, the result stays "pending" and the output is a tool update.
-        If it comes while someone is speaking, the agent announces it at the next pause, unasked.
-        """
-        most, history = limits().tool_result_bytes, self.history
-        item = history.find_call(call_id) or Item(Message("tool"))
-        if (run := self._awaiting_result(call_id)) is None:
-            history.rewrite(item, cut(output, most))
-            return
-        moved_on = any(not (later.call or later.empty) for later in history.following(item))
-        in_place = item.turn >= history.first_turn and not (moved_on or self._job)
-
-        def take(outcome: ToolResult) -> None:
-            self._supplied.append(outcome)
-            if in_place:
-                history.rewrite(item, cut(output, most))
-            else:
-                history.add(Item(update_message(run.update, most)), new_turn=True)
-
-        if in_place or not (self.replying or self._busy):
-            run.on_outcome = take
-        run.supplied.set_result(output)
-        await asyncio.wait([run.outcome])
+        """Give the output of a call that a response yielded. Nothing is said about it until `respond`."""
+        speaking = bool(self.replying) or self._busy
+        await supply(self.visit, call_id, output, writing=bool(self._job), speaking=speaking)
 
     def configure(self, options: Options) -> None:
         """Change the usual options, from the next response on. Raises `ContextOverflowError`."""
-        window = Window(options, self._engine, self._slot_owner)
-        window.check([Message("user")])
-        self._window = window
+        self._current.window = self._current.window_for(options).checked()
         if not self._job:
-            self._prefill_next_turn()
+            self._speculator.use_pause(self._window, self.visit)
 
     def prefill(self, text: str) -> None:
         """Speculative prefill: put the start of an utterance into the KV cache while the user speaks."""
         if self._may_speculate:
-            self.visit.refresh_state()
-            request = self._request_for(text, self._window, self._window.thinks_about(text))
-            self._start_prefill(request, Priority.SPECULATION)
+            self._speculator.prefill(self._window, self.visit, text)
 
     def speculate(self, text: str) -> Response | None:
         """Start the response to words that may be the user's whole message. `respond` commits it if they are.
@@ -243,12 +257,8 @@ class Core:
         decides = self.visit.tools.awaiting_consent and consent.answer(text, agent.language) is not None
         if decides or not self._may_speculate:
             return None
-        self._cancel_lookahead()
-        self.visit.refresh_state()
-        request = self._request_for(text, self._window, self._window.thinks_about(text))
-        self._speculation = self._new_response(self._window)
-        self._speculation.speculate(request)
-        return self._speculation
+        self._speculator.speculate(response := self._new_response(self._window), self.visit, text)
+        return response
 
     def set_busy(self, busy: bool) -> None:
         """Say whether the user has the floor. Meanwhile the agent neither announces nor resets."""
@@ -256,26 +266,31 @@ class Core:
             self._busy = busy
             self._wake()
 
-    def reset(self) -> None:
-        """End this visit, and begin another."""
-        self._drop_jobs(with_messages=True)
-        self.interrupt()
+    def reset(self, *, begin: bool = True) -> None:
+        """End this visit. The next begins now, or else when someone arrives."""
+        hooks = self._end_visit()
+        if hooks:
+            hooks.end("reset")
         for run in list(self.visit.tools.unfinished):
             run.approve(False)
         ended, self.earlier_runs = self.visit, self.unfinished
-        self.visit, self._reset_at, self._unanswered, self._supplied = self._new_visit(), None, None, []
+        self.visit, self._unanswered = self._new_visit(), None
+        self._silence.restart()
+        self._silence.prompts = 0
         self.responses.clear()
         if self._recorder:
             self._recorder.begin_visit(self.visit, self.earlier_runs)
         self._emit(VisitEnded(ended))
+        if ended.agent_key:
+            self._change_agent(self.first_agent)
         self._emit(ConversationReset())
-        self._prefill_next_turn()
+        self._speculator.use_pause(self._window, self.visit)
         self._wake()
+        if hooks and begin:
+            self.begin()
 
     async def warm(self) -> None:
-        """Prefill the prefix, with and without thinking if the agent uses both."""
-        for thinking in dict.fromkeys((self._window.may_think, self._window.always_thinks)):
-            await self._engine.prefill(self._request_for("", self._window, thinking))
+        await self._current.warm(self.visit)
 
     async def settled(self) -> None:
         while not self.idle:
@@ -283,42 +298,95 @@ class Core:
             await self._progressed.wait()
 
     async def aclose(self) -> None:
+        self._close("closed")
+        await self._scope.aclose()
+        await self._hook_scope.finished()
+
+    def _end_visit(self) -> Hooks | None:
+        self.visit.ending = None
         self._drop_jobs(with_messages=True)
         self.interrupt()
-        self._cancel_lookahead()
+        hooks, self.hooks = self.hooks, None
+        return hooks
+
+    def _close(self, reason: EndReason) -> None:
+        if self.closed:
+            return
+        hooks = self._end_visit()
+        self._speculator.cancel()
         if self._recorder:
             self._recorder.close()
         for run in self.unfinished:
             run.cancel()
+        if hooks and (ended := hooks.end(reason)).reason != "closed":
+            self._emit(ended)
         self._events.close()
         self._emit(Closed())
         self._advance()
-        await self._scope.aclose()
+
+    def _hang_up(self) -> None:
+        self.visit.ending = "idle"
+        self._wake()
+
+    def _end_if_due(self) -> None:
+        """After a barge-in on the last words, it waits to see whether the user has a message."""
+        if not (reason := self.visit.ending) or self._job or self.replying or not self.visit.ready_to_end:
+            return
+        cut_off = any(latest.state is State.CANCELLED for latest in self.responses[-1:])
+        if not (any(job.words for job in self._queue) or (cut_off and self._busy)):
+            self._close(reason)
+
+    def _hand_over(self, agent: Agent) -> None:
+        self.visit.next_agent, self.visit.agent_key = None, key_of(agent)
+        self._change_agent(agent)
+        self._handovers += 1
+        if self._handovers <= limits().tool_rounds:  # Two agents might pass a user to and fro for ever.
+            words = agent.greeting or ""
+            greeted = Message("assistant", words) in self.history.messages()
+            self._queue.appendleft(Job(Opening("handover", "" if greeted else words), prompted=False))
+
+    def _change_agent(self, agent: Agent) -> None:
+        self._speculator.cancel()
+        self._current.window = self._current.window_of(agent)
+        if agent is not self.first_agent:
+            self.visit.add_state_of(agent)
+        if self._recorder:
+            self._recorder.heading = self._current.heading
+        self._emit(AgentChanged(agent))
 
     def _emit(self, event: Event) -> None:
+        if self.hooks:
+            self.hooks.follow(event)
         for listener in self.listeners:
             listener(event)
         if not isinstance(event, Record):
             self._events.emit(event)
         if isinstance(event, TurnFinished) and (job := self._job):
             self._job = None
-            self.responses[-1].followed = bool(self._queue) or self.visit.has_news
-            self._complete(job, self.responses[-1])
+            self.responses[-1].followed = bool(self._queue or self.visit.has_news or self.visit.next_agent)
+            job.complete(self.responses[-1])
             self._loop.call_soon(self._after_response)
         elif isinstance(event, ResponseEnded):
+            if event.response.state is State.FINISHED:
+                self._end_if_due()
             self._wake()
 
     def _wake(self) -> None:
         self._loop.call_soon(self._advance)
 
     def _advance(self) -> None:
-        """Start the next response, or else use the pause: to announce news, or to count down to a reset."""
+        """Start the next response, or else use the pause: to announce news, or to time the silence."""
         self._progressed.set()
         if self._timer:
             self._timer.cancel()
-        if self._events.closed or self._job:
+        self._end_if_due()
+        if self.closed or self._job:
             return
-        if self._queue and (self._queue[0].message or not self.replying):
+        if self.visit.next_agent:
+            self._hand_over(self.visit.next_agent)
+        if self._starting and not (self._queue and self._queue[0].words):
+            return
+        if self._queue and self._may_start(self._queue[0]):
             self._start(self._queue.popleft())
         elif self.replying or self._busy:
             return
@@ -328,40 +396,38 @@ class Core:
             except BoltvoiceError:  # Nobody could be told of a refusal, so it waits.
                 self._timer = self._loop.call_later(_ADMISSION_RETRY_SECONDS, self._advance)
             else:
-                self._start(_Job(None, None, None, place, prompted=False))
-        elif (after := self.options.agent.reset_after) and self.history.items:
-            # The time runs from the last reply, so a cough or a radio does not put it off.
-            self._reset_at = self._reset_at or self._loop.time() + after
-            self._timer = self._loop.call_at(self._reset_at, self.reset)
+                self._start(Job(place=place, prompted=False))
+        else:
+            agent, first = self.options.agent, self.first_agent
+            user_waits = any(not run.held for run in self.visit.tools.unfinished)
+            idle = agent.idle or first.idle if self.hooks and not user_waits else None
+            self._timer = self._silence.timer(idle, first.reset_after if self.history.items else None)
 
-    def _start(self, job: _Job) -> None:
-        window, message = job.window or self._window, job.message
+    def _may_start(self, job: Job) -> bool:
+        """A message may be answered while earlier replies play. An opening also waits for the user."""
+        if isinstance(job.cause, UserMessage):
+            return True
+        return not self.replying and (self.owes_response or not self._busy)
+
+    def _start(self, job: Job) -> None:
+        window, cause = job.window or self._window, job.cause
         if job.prompted:
-            message, self._unanswered = message or self._unanswered, None
+            cause, self._unanswered = cause or self._unanswered, None
         self.visit.refresh_state()
-        response = message and self._take_speculation(message, window)
-        self._cancel_lookahead()
+        response = (
+            self._speculator.take(cause, window, self.visit) if isinstance(cause, UserMessage) else None
+        )
+        self._speculator.cancel()
         response = response or self._new_response(window)
         while len(self.responses) >= _RESPONSES_KEPT and self.responses[0].state is not State.COMMITTED:
             del self.responses[0]
         self.responses.append(response)
-        self._job, self._reset_at = job, None
-        self._supplied = [] if message else self._supplied
-        response.commit(message or self._supplied, before=self._unanswered.item if self._unanswered else None)
-
-    def _take_speculation(self, message: UserMessage, window: Window) -> Response | None:
-        """Return the speculation if it is alive, and made the very request that this message calls for."""
-        if not ((response := self._speculation) and response.alive and (request := response.speculated)):
-            return None
-        right = (
-            (window.options.spoken, window.options.as_type) == (response.window.options.spoken, None)
-            and not self.history.following(message.item)
-            and request == self._request_for(message.text, window, request.prompt.thinking, message.item)
-            and window.fits(request.prompt.messages[1:])
+        self._job = job
+        self._silence.restart()
+        self.visit.supplied = [] if isinstance(cause, UserMessage) else self.visit.supplied
+        response.commit(
+            cause or self.visit.supplied, before=self._unanswered.item if self._unanswered else None
         )
-        if right:
-            self._speculation, response.window = None, window
-        return response if right else None
 
     def _receive(self, item: Item, answers: Sequence[ToolRun] | None = None) -> UserMessage:
         """Take a user's message. It can answer only questions that were heard before it."""
@@ -369,47 +435,35 @@ class Core:
         answerable = [run for run in self.questions_heard if answers is None or run in answers]
         for run in answerable:
             run.to_ask = False
+        self.visit.ending, self._silence.prompts, self._handovers = None, 0, 0
+        self._silence.restart()
+        self._wake()
         return UserMessage(item, text, answerable)
 
     def _after_response(self) -> None:
         """After a response is written: trim the history if it is long, and prefill for the next turn."""
         self._advance()
-        if not (self._events.closed or self._job or (self._speculation and self._speculation.alive)):
+        if not (self.closed or self._job or ((ahead := self._speculator.response) and ahead.alive)):
             self._trim()
-            self._prefill_next_turn()
+            self._speculator.use_pause(self._window, self.visit)
 
     def _trim(self) -> None:
         if not self._job:
             self._window.trim_early(self.visit)
 
     @property
+    def _starting(self) -> bool:
+        return bool(self.hooks and self.hooks.running and not self.hooks.running.done())
+
+    @property
     def _may_speculate(self) -> bool:
         with contextlib.suppress(BoltvoiceError), self.admit():  # Not while the server's queue is full.
-            return not (self._job or self._queue or self._engine.metered or self._events.closed)
+            return not (self._job or self._queue or self._engine.metered or self.closed or self._starting)
         return False
 
-    def _request_for(self, text: str, window: Window, thinking: bool, before: Item | None = None) -> Request:
-        """Return the request that a user's message would lead to."""
-        messages = (*self.history.messages(before=before), *self.visit.context(), user_message(text.strip()))
-        return window.request(messages, thinking=thinking)
-
-    def _prefill_next_turn(self) -> None:
-        request = self._request_for("", self._window, self._window.always_thinks)
-        self._start_prefill(request, Priority.BACKGROUND)
-
-    def _start_prefill(self, request: Request, priority: Priority) -> None:
-        self._cancel_lookahead()
-        ticket = Ticket(priority)
-        self._prefill = self._scope.spawn(self._engine.prefill(replace(request, ticket=ticket)))
-        ticket.preempt = self._prefill.cancel
-
-    def _cancel_lookahead(self) -> None:
-        """Each prefill or speculation replaces the last. What that had prefilled stays in the KV cache."""
-        if self._prefill:
-            self._prefill.cancel()
-        if self._speculation:
-            self._speculation.cancel()
-        self._prefill = self._speculation = None
+    @property
+    def _window(self) -> Window:
+        return self._current.window
 
     def _take_place(self) -> contextlib.ExitStack:
         place = contextlib.ExitStack()
@@ -417,27 +471,18 @@ class Core:
         return place
 
     def _drop_jobs(self, *, with_messages: bool) -> None:
-        for job in [job for job in self._queue if with_messages or not job.message]:
+        for job in [job for job in self._queue if with_messages or not job.outlasts_barge_in]:
             self._queue.remove(job)
-            unstarted = self._new_response(self._window)
+            unstarted = self._new_response(job.window or self._window)
             unstarted.result = TurnFinished(interrupted=True)
-            self._complete(job, unstarted)
-
-    @staticmethod
-    def _complete(job: _Job, response: Response) -> None:
-        job.place.close()
-        if job.on_written:
-            job.on_written(response)
-
-    def _awaiting_result(self, call_id: str) -> ToolRun | None:
-        runs = (run for run in self.visit.tools.unfinished if run.tool.run_by_application and not run.held)
-        return next((run for run in runs if run.call.id == call_id and not run.supplied.done()), None)
+            job.complete(unstarted)
 
     def _new_response(self, window: Window) -> Response:
         return Response(window, self.visit, self._scope, self._emit)
 
     def _new_visit(self) -> Visit:
         data = {} if self._data is None else self._data
-        visit = Visit(self._facts, data, self._scope, self._emit, self._wake)
+        visit = Visit(self._facts, data, self._caller, self._scope, self._emit, self._wake)
         visit.tools.fit = lambda result: self._window.fit(result)
+        visit.check_agent = lambda agent: self._current.window_of(agent).checked()
         return visit

@@ -4,11 +4,15 @@ import inspect
 import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from types import MappingProxyType
 from typing import Any, TypeVar, overload
 
+from boltvoice.agent.events import ConversationEnded
+from boltvoice.agent.idle import Idle
 from boltvoice.agent.tools import Tool, tool
+from boltvoice.agent.tools.context import ToolContext
+from boltvoice.agent.values import valid_text
 from boltvoice.errors import InputError
 from boltvoice.settings import limits
 
@@ -35,6 +39,11 @@ class Agent:
         promote_after: Seconds after which an ordinary tool is treated as a background one.
         reset_after: Idle seconds after which the conversation starts afresh, or None for never.
         apology: What it says when the model produces no answer at all, in place of the language's default.
+        greeting: The exact words with which it opens a conversation, or takes one over.
+        idle: What it does about a user who says nothing.
+        summarise: Whether turns that leave the context are summarised, or just dropped.
+        on_start: Called when a conversation begins. The model's first reply waits for it.
+        on_end: Called when it ends for any reason, with its transcript and timings.
     """
 
     instructions: str
@@ -51,6 +60,11 @@ class Agent:
     promote_after: float = 2.0
     reset_after: float | None = None
     apology: str | None = None
+    greeting: str | None = None
+    idle: Idle | None = None
+    summarise: bool = True
+    on_start: Callable[[ToolContext], object] | None = None
+    on_end: Callable[[ToolContext, ConversationEnded], object] | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.instructions, str):
@@ -67,12 +81,21 @@ class Agent:
             raise InputError("An agent's `thinking_budget` and `promote_after` cannot be negative.")
         if self.reset_after is not None and not self.reset_after > 0:
             raise InputError("An agent's `reset_after` is a number of seconds above zero, or None.")
+        if self.greeting is not None and not (isinstance(self.greeting, str) and self.greeting.strip()):
+            raise InputError("An agent's `greeting` is the words to speak, or None.")
+        if not isinstance(self.idle, Idle | None):
+            raise InputError(
+                'An agent\'s `idle` is, for example, Idle(after=10, say="Are you still there?").'
+            )
+        if not all(hook is None or callable(hook) for hook in (self.on_start, self.on_end)):
+            raise InputError("An agent's `on_start` and `on_end` are functions.")
         settle = object.__setattr__
         for name in ("thinking", "conversational"):
             if isinstance(given := getattr(self, name), str) and given:
                 logger.warning("An agent's %s=%r counts as True. Write True or False.", name, given)
                 settle(self, name, True)
         settle(self, "instructions", inspect.cleandoc(self.instructions))
+        settle(self, "greeting", self.greeting and valid_text(self.greeting).strip())
         settle(self, "tools", _checked_tools(tuple(self.tools)))
         settle(self, "vocabulary", tuple(self.vocabulary))
         settle(self, "state", MappingProxyType(dict(self.state)))
@@ -90,6 +113,11 @@ class Agent:
         from boltvoice.agent.blocking import ask
 
         return ask(self, text, as_type, model, options)
+
+
+def for_one_question(agent: Agent) -> Agent:
+    """Return the agent for a caller that asks, takes the answer and leaves."""
+    return replace(agent, greeting=None, idle=None, reset_after=None)
 
 
 def _checked_tools(given: Sequence[Any]) -> tuple[Tool, ...]:

@@ -1,9 +1,10 @@
 """What happens in a conversation. New kinds of event may appear, so ignore those that you do not know."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Literal
 
-from boltvoice.chat.messages import ToolCall
+from boltvoice.chat.messages import Message, ToolCall
 from boltvoice.chat.output import Usage
 
 Status = Literal[
@@ -18,6 +19,14 @@ Status = Literal[
     "unknown",  # It was running when an earlier process of this stored conversation ended.
     "repeated",  # It never ran: the same call was just made, or is still running.
 ]
+Cause = Literal[
+    "user",  # A user's message.
+    "update",  # A tool's outcome.
+    "notice",  # The application's news.
+    "say",  # Exact words: a greeting, an idle prompt or `Conversation.say`.
+    "handover",  # A tool returned another agent.
+]
+EndReason = Literal["tool", "idle", "reset", "closed"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,9 +40,9 @@ class Record(Event):
 
 @dataclass(frozen=True, slots=True)
 class TurnStarted(Event):
-    """The agent is about to answer a user's message, a tool's update or the application's notice."""
+    """The agent is about to speak. After a handover, `text` is the new agent's name, if it has one."""
 
-    cause: Literal["user", "update", "notice"]
+    cause: Cause
     text: str
 
 
@@ -91,3 +100,16 @@ class TurnFinished(Event):
 @dataclass(frozen=True, slots=True)
 class ConversationReset(Event):
     """The history is gone, and the next message is a new person's first."""
+
+
+@dataclass(frozen=True, slots=True)
+class ConversationEnded(Event):
+    """The last event, if the agent ends the conversation. An agent's `on_end` is given one for any end."""
+
+    reason: EndReason
+    transcript: tuple[Message, ...]
+    """It includes the turns that left the context only if the agent has an `on_end`."""
+    started: datetime
+    seconds: float
+    latencies_ms: tuple[float, ...]
+    """For each reply to the user, the time to its first word: if spoken, from the end of their speech."""

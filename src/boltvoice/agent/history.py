@@ -57,8 +57,11 @@ class Cut(ItemRecord): ...
 class Removed(ItemRecord): ...
 
 
+@dataclass(frozen=True, slots=True)
 class Trimming(Record):
     """The oldest turns are about to leave the window."""
+
+    dropped: tuple[Message, ...]
 
 
 class History:
@@ -75,7 +78,10 @@ class History:
         return tuple(_render(item for item in self.items[: self._index(before)] if item.turn >= first))
 
     def messages_of(self, turn: int) -> tuple[Message, ...]:
-        return tuple(_render(item for item in self.items if item.turn == turn))
+        return self.between(turn, turn + 1)
+
+    def between(self, first_turn: int, end_turn: int) -> tuple[Message, ...]:
+        return tuple(_render(item for item in self.items if first_turn <= item.turn < end_turn))
 
     def find_call(self, call_id: str) -> Item | None:
         return next((item for item in reversed(self.items) if item.call and item.call.id == call_id), None)
@@ -125,7 +131,7 @@ class History:
 
     def trim(self, first_turn: int) -> None:
         """Move the start of the window to this turn."""
-        self._emit(Trimming())
+        self._emit(Trimming(self.between(self.first_turn, first_turn)))
         self.first_turn = first_turn
         self.items = [item for item in self.items if item.turn >= first_turn or item.view]
 

@@ -9,6 +9,7 @@ from collections.abc import AsyncGenerator, Iterator, Sequence
 from dataclasses import replace
 
 from boltvoice.agent.conventions import result_text
+from boltvoice.agent.definition import Agent
 from boltvoice.agent.events import ToolResult
 from boltvoice.agent.tools.attempt import Attempt
 from boltvoice.agent.tools.runner import ToolRunner
@@ -17,6 +18,9 @@ from boltvoice.agent.window import Window
 from boltvoice.chat.messages import Message
 from boltvoice.chat.output import Output
 from boltvoice.engine.protocol import Request
+
+# An iterator can be read only once, which is for the committed call to do.
+_NOT_GONE_ON_FROM = (BaseException, Say, Agent, Iterator)
 
 
 class Lookahead:
@@ -51,9 +55,7 @@ class Lookahead:
         messages = [*first.prompt.messages[1:], reply]
         for call, attempt in zip(reply.tool_calls, runs, strict=True):
             await asyncio.wait([attempt.task])
-            # An iterator can be read only once, which is for the committed call to do.
-            unusable = BaseException | Say | Iterator
-            if attempt.task.cancelled() or isinstance(value := attempt.task.result(), unusable):
+            if attempt.task.cancelled() or isinstance(value := attempt.task.result(), _NOT_GONE_ON_FROM):
                 return
             with contextlib.suppress(Exception):  # The committed call will report it.
                 text = result_text(ToolResult(call, "ok", self._tools.result_of(value)))

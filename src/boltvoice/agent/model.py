@@ -35,13 +35,15 @@ class Model:
         """The model that really answers, which is not `bolt` after a fallback."""
         return self.engine.name
 
-    def conversation(self, agent: Agent, *, data: Any = None, name: str | None = None) -> Conversation:
-        """Begin a conversation. Its tools get `data` as `ToolContext.data`.
+    def conversation(
+        self, agent: Agent, *, data: Any = None, name: str | None = None, caller: str | None = None
+    ) -> Conversation:
+        """Begin a conversation. Its tools find `data` and `caller` in their `ToolContext`.
 
         With a `name` it is stored as it goes, and continues the stored one of that name. Close it with
         `aclose` before opening that name again.
         """
-        core = Core(Options(agent, self.max_tokens), self.engine, data, name)
+        core = Core(Options(agent, self.max_tokens), self.engine, data, name, caller)
         self._conversations.add(core)
         return Conversation(core)
 

@@ -14,15 +14,16 @@ from typing import Any, Literal, Protocol
 import pydantic
 
 from boltvoice.agent import consent, conventions
+from boltvoice.agent.causes import Opening, UserMessage
 from boltvoice.agent.events import Event, Reasoning, Record, ReplyText, ToolResult, TurnFinished, TurnStarted
 from boltvoice.agent.history import Item
 from boltvoice.agent.lookahead import Lookahead
+from boltvoice.agent.structured import structured_reply
 from boltvoice.agent.tools.runner import ToolRun
-from boltvoice.agent.tools.signatures import describe
 from boltvoice.agent.values import valid_outputs
 from boltvoice.agent.visit import Visit
 from boltvoice.agent.window import Window
-from boltvoice.chat.messages import Message, ToolCall
+from boltvoice.chat.messages import Message, Schema, ToolCall
 from boltvoice.chat.notation import compact
 from boltvoice.chat.output import Finished, MalformedCall, Thought, Usage, Words
 from boltvoice.engine.protocol import Priority, Request, Ticket
@@ -34,7 +35,6 @@ logger = logging.getLogger(__name__)
 
 _UNREADABLE = "The model wrote a call that cannot be read. It was not run."
 _CUT_OFF = "A call was cut off at the token limit, and was not run. If that recurs, raise --max-tokens."
-_STRUCTURED_TRIES = 3
 
 
 class State(enum.Enum):
@@ -53,14 +53,6 @@ class Playback(Protocol):
     def flush(self) -> None: ...
     def cancel(self) -> None: ...
     def heard(self) -> str: ...
-
-
-@dataclass(frozen=True, slots=True)
-class UserMessage:
-    item: Item
-    text: str
-    answerable: Sequence[ToolRun]
-    """The held calls whose question the user had just heard."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,17 +139,23 @@ class Response:
         """Start the first generation before the user's turn is final."""
         self.speculated, self.speculation = request, self._scope.spawn(self._generate(request))
 
-    def commit(self, cause: UserMessage | Sequence[ToolResult], *, before: Item | None = None) -> None:
+    def commit(
+        self, cause: UserMessage | Opening | Sequence[ToolResult], *, before: Item | None = None
+    ) -> None:
         """Enter the history and go on to the end.
 
-        It answers a user's message, or else announces the news, or else goes on from the results that the
-        application has supplied. In the last two cases it stands `before` an item, if one is given.
+        It answers a user's message or makes an opening, or else announces the news, or else goes on from the
+        results that the application has supplied. Unless it answers, it stands `before` an item, if given.
         """
         self.state = State.COMMITTED
         self._ticket.promote()
         self._emit(ResponseStarted(self))
         try:  # Here and now, so that an interruption cannot come first and lose the message.
-            answered = self._answer(cause) if isinstance(cause, UserMessage) else self._lead(cause, before)
+            answered = self._answer(cause) if isinstance(cause, UserMessage) else []
+            if isinstance(cause, Opening):
+                self._open(cause, before)
+            elif not isinstance(cause, UserMessage):
+                self._lead(cause, before)
         except Exception as error:
             if self.speculation:
                 self.speculation.cancel()
@@ -165,7 +163,9 @@ class Response:
         else:
             for event in self._withheld:
                 self._emit(event)
-            self._work = self._scope.spawn(self._run(answered))
+            self._work = self._scope.spawn(
+                self._run(answered, cause.words if isinstance(cause, Opening) else "")
+            )
 
     def finish(self) -> None:
         """Record that all of it has been written and heard."""
@@ -220,7 +220,16 @@ class Response:
                 run.to_ask = True
         return answered
 
-    def _lead(self, supplied: Sequence[ToolResult], before: Item | None) -> list[ToolRun]:
+    def _open(self, opening: Opening, before: Item | None) -> None:
+        name = self.window.options.agent.name or ""
+        self._emit(TurnStarted(opening.cause, opening.words if opening.cause == "say" else name))
+        goes_on = not opening.words and any(one.role == "tool" for one in self._history.messages()[-1:])
+        self._history.add(self._reply, before=before, new_turn=not goes_on)
+        if not (goes_on or opening.words):
+            self._visit.tell(self._reply, notices=[conventions.YOUR_TURN])
+        self._thinking = self.window.always_thinks
+
+    def _lead(self, supplied: Sequence[ToolResult], before: Item | None) -> None:
         """Open a response that answers no message."""
         visit, messages, reply = self._visit, self._history.messages(), self._reply
         if visit.has_news:
@@ -239,17 +248,18 @@ class Response:
             self._known = list(supplied)
             self._history.add(reply)
         self._thinking = self.window.thinks_about(text)
-        return []
 
-    async def _run(self, answered: list[ToolRun]) -> None:
+    async def _run(self, answered: list[ToolRun], words: str) -> None:
         try:
             if answered:
                 await self._wait_for([run for run in answered if self._is_awaited(run)])
                 self._known += [run.so_far for run in answered]
                 self._visit.tell(self._reply, answered)
-            if self._say_for(runs := answered or self._announced, len(runs)):
+            if words:
+                self._write(words)
+            elif self._say_for(runs := answered or self._announced, len(runs)):
                 self._ask_consent()
-            else:
+            elif not (answered and self._visit.next_agent):
                 await self._call_tools_and_reply()
         except Exception as error:
             self._stop_writing(error=error)
@@ -269,7 +279,8 @@ class Response:
             runs = await self._call(generated.calls)
             if self._say_for(runs, len(generated.calls)):
                 return self._ask_consent()
-            if any(self._is_yielded(run) and not run.held for run in runs):
+            handing_over = self._visit.next_agent and not options.as_type
+            if handing_over or any(self._is_yielded(run) and not run.held for run in runs):
                 return await asyncio.sleep(0)  # The calls start, so `ToolStarted` comes before the end.
             if (just_held := self._visit.tools.supersede(generated.calls)) and not options.as_type:
                 return self._ask_consent(just_held)
@@ -329,22 +340,12 @@ class Response:
             self._write(self.question)
 
     async def _reply_as(self, shape: pydantic.TypeAdapter[Any]) -> None:
-        """The grammar holds the reply to the schema. A type's own validators may still need a retry."""
-        schema, fault = shape.json_schema(), ""
-        order = f"Give your answer as JSON with this schema: {compact(schema)}"
-        for _ in range(_STRUCTURED_TRIES):
-            extra = Message("user", f"{order}\nAvoid this fault: {fault}" if fault else order)
-            generated = await self._start_generation(extra, schema=schema, stop=())
-            if self.finish_reason == "length":
-                raise BoltvoiceError("The structured reply was cut off. Raise max_tokens.")
-            try:
-                self._value = shape.validate_json(generated.words)
-            except pydantic.ValidationError as error:
-                fault = describe(error)
-            else:
-                self.text = generated.words
-                return self._history.rewrite(self._reply, self.text)
-        raise BoltvoiceError(f"The model gave no valid reply in {_STRUCTURED_TRIES} tries: {fault}")
+        async def generate(order: Message, schema: Schema) -> str | None:
+            generated = await self._start_generation(order, schema=schema, stop=())
+            return None if self.finish_reason == "length" else generated.words
+
+        self.text, self._value = await structured_reply(shape, generate)
+        self._history.rewrite(self._reply, self.text)
 
     def _start_generation(self, *extra: Message, **changes: Any) -> asyncio.Task[_Generated]:
         self._visit.tell(self._reply)

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import logging
 import re
-from collections.abc import AsyncGenerator, Iterable, Iterator
+from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -50,14 +50,12 @@ def _plain(value: Any, budget: Iterator[None], depth: int) -> Any:
         raise InputError("A value contains itself, or is nested too deeply to be JSON.")
     if type(value) is str:
         return valid_text(value)
-    if isinstance(value, type) or not isinstance(value, Iterable):
-        pass
-    elif callable(getattr(value, "keys", None)):  # What `dict` takes for a mapping, such as a database's row.
+    if _is_mapping(value):
         keys = some(value.keys())
         return {_key(key): _plain(value[key], budget, depth - 1) for key in keys}
-    elif hasattr(value, "_mapping"):  # SQLAlchemy's rows.
-        return _plain(value._mapping, budget, depth)
-    elif isinstance(value, list | tuple | set | frozenset | Iterator):
+    if _is_mapping(row := getattr(value, "_mapping", None)) and isinstance(value, Sequence):  # SQLAlchemy's.
+        return _plain(row, budget, depth)
+    if isinstance(value, list | tuple | set | frozenset | Iterator):
         return [_plain(entry, budget, depth - 1) for entry in some(value)]
     data = pydantic_core.to_jsonable_python(
         value, fallback=lambda other: _unknown(other, budget, depth), inf_nan_mode="null", bytes_mode="base64"
@@ -65,11 +63,16 @@ def _plain(value: Any, budget: Iterator[None], depth: int) -> Any:
     return _plain(data, budget, depth) if isinstance(data, str | list | dict) else data
 
 
+def _is_mapping(value: object) -> bool:
+    """Whether `dict` would take it for one, as it does a database's row."""
+    return hasattr(type(value), "keys") and hasattr(type(value), "__getitem__")
+
+
 def _unknown(value: Any, budget: Iterator[None], depth: int) -> Any:
     if hasattr(value, "tolist"):  # The arrays and scalars of NumPy and its kin.
         return _plain(value.tolist(), budget, depth - 1)
     if hasattr(value, "__len__") and isinstance(value, Iterable):
-        return _plain(value if hasattr(value, "keys") else iter(value), budget, depth - 1)
+        return _plain(value if _is_mapping(value) else iter(value), budget, depth - 1)
     text, addresses = _ADDRESS.subn("", str(value))
     if addresses:
         logger.warning(

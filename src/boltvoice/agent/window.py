@@ -56,7 +56,7 @@ class Window:
         self.always_thinks = agent.thinking is True and engine.can_think
         self._pinned = self._count([Message("user")])
         reserved = options.max_tokens + (agent.thinking_budget if self.may_think else 0)
-        self._room = max(engine.context - self._pinned - reserved, (engine.context - self._pinned) // 2)
+        self.room = max(engine.context - self._pinned - reserved, (engine.context - self._pinned) // 2)
 
     def thinks_about(self, text: str) -> bool:
         return self.may_think and (not callable(choice := self._agent.thinking) or bool(choice(text)))
@@ -82,15 +82,20 @@ class Window:
         """Raise `ContextOverflowError` if these would not fit even with no history."""
         room_left(self._count(messages), self.engine.context)
 
+    def checked(self) -> "Window":
+        """Return itself. Raises `ContextOverflowError` if the instructions and tools alone do not fit."""
+        self.check([Message("user")])
+        return self
+
     def fits(self, messages: Sequence[Message]) -> bool:
-        return self._share(messages) <= 1
+        return self.share(messages) <= 1
 
     def fit(self, result: Any) -> Any:
         """Return a call's result, or if it leaves no room for the recent turns, the start of it as text."""
         whole = result if isinstance(result, str) else compact(result)
         text = cut(whole, limits().tool_result_bytes)
-        while (size := len(text.encode())) > max(_SHORTEST_RESULT, self._room * _LONGEST_RESULT):
-            if (excess := self._share([Message("user", text)]) / _LONGEST_RESULT) <= 1:
+        while (size := len(text.encode())) > max(_SHORTEST_RESULT, self.room * _LONGEST_RESULT):
+            if (excess := self.share([Message("user", text)]) / _LONGEST_RESULT) <= 1:
                 break
             text = cut(text, max(_SHORTEST_RESULT, int(0.95 * size / excess)))
         return result if text == whole else text
@@ -106,30 +111,31 @@ class Window:
             longest = max(results, key=lambda item: (item.turn == reply.turn) * len(item.text), default=None)
             if longest is None or longest.turn != reply.turn or len(longest.text) <= _SHORTEST_RESULT:
                 if history.first_turn < reply.turn:
-                    visit.trim(reply.turn)
+                    visit.trim(reply.turn, summarise=self._agent.summarise)
                 return
             history.rewrite(longest, cut(longest.text, len(longest.text.encode()) * 2 // 3))
 
     def trim_early(self, visit: Visit) -> None:
         """Make room while nobody is waiting."""
-        if self._share((*visit.history.messages(), Message("user"))) > _TRIM_WHEN_IDLE:
+        if self.share((*visit.history.messages(), Message("user"))) > _TRIM_WHEN_IDLE:
             self._trim(visit, visit.history.last_turn)
 
     def _trim(self, visit: Visit, keep: int) -> None:
         """Drop whole turns from the front, though never the turn `keep`."""
         history = visit.history
-        latest = self._share((*history.messages(first_turn=keep), Message("user")))
+        latest = self.share((*history.messages(first_turn=keep), Message("user")))
         most = max(_TRIM_TO, latest + _RECENT_TURNS)
         count = bisect.bisect_left(
             range(history.first_turn, keep),
             True,
-            key=lambda turn: self._share((*history.messages(first_turn=turn), Message("user"))) <= most,
+            key=lambda turn: self.share((*history.messages(first_turn=turn), Message("user"))) <= most,
         )
         if count:
-            visit.trim(history.first_turn + count)
+            visit.trim(history.first_turn + count, summarise=self._agent.summarise)
 
-    def _share(self, messages: Sequence[Message]) -> float:
-        return (self._count(messages) - self._pinned) / max(1, self._room)
+    def share(self, messages: Sequence[Message]) -> float:
+        """Return how much of the room for history these take."""
+        return (self._count(messages) - self._pinned) / max(1, self.room)
 
     def _count(self, messages: Sequence[Message]) -> int:
         return self.engine.count(self._prompt(messages, self.may_think))

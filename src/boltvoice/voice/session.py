@@ -16,6 +16,7 @@ import numpy as np
 from boltvoice.agent.conversation import Conversation, core_of
 from boltvoice.agent.core import Closed
 from boltvoice.agent.events import Event, TurnFinished
+from boltvoice.agent.handover import AgentChanged
 from boltvoice.agent.history import Item
 from boltvoice.agent.response import Response, ResponseEnded, ResponseStarted, State
 from boltvoice.agent.tools.runner import ToolRun
@@ -27,6 +28,7 @@ from boltvoice.settings import limits
 from boltvoice.speech.audio import Audio, Samples
 from boltvoice.speech.loading import Speech
 from boltvoice.speech.vad import VoiceActivityDetector
+from boltvoice.voice.casting import Casting, SpeechLoader
 from boltvoice.voice.events import Heard, ReplyPlayed, SpeechFailed, Timeline, TurnRefused, UserStarted
 from boltvoice.voice.playback import Playback
 from boltvoice.voice.turn_taking import Action, EndTurn, Prefill, Speculate, Step, TurnTaking
@@ -72,7 +74,9 @@ class VoiceSession:
         *,
         rate: int | None = None,
         fast_path: FastPath = FastPath(),
+        load_speech: SpeechLoader | None = None,
     ) -> None:
+        """`speech` is that of the conversation's first agent. `load_speech` gives another's."""
         self.conversation = conversation
         self.core = core_of(conversation)
         self.policy = policy
@@ -93,10 +97,12 @@ class VoiceSession:
             wake_phrase=policy.wake_phrase,
             listen_ahead=fast_path.listen_ahead,
         )
-        self._speech = speech
         self._fast_path = fast_path
         self._loop = asyncio.get_running_loop()
         self._scope = TaskScope()
+        self._casting = Casting(self.core.first_agent, speech, load_speech, self._scope, self._report_failure)
+        self._speech = self._casting.speech_of(conversation.agent)
+        self._begun = False
         self._closed = asyncio.Event()
         self._transcript = ""
         self._answers: list[ToolRun] = []
@@ -109,6 +115,8 @@ class VoiceSession:
 
     async def __aenter__(self) -> Self:
         self.core.listeners.append(self._follow)
+        if self.core.closed:
+            self._close()
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -135,8 +143,19 @@ class VoiceSession:
         """Whether nobody is speaking, or about to."""
         return not (self.hearing or self.core.replying or self.core.owes_response)
 
+    def begin(self) -> None:
+        """The line is open, so greet. The first sound from the microphone does this too."""
+        if not self._begun:
+            self._begun, greeting = True, self.core.options.agent.greeting
+            match self.core.responses:
+                case [said] if greeting and said.result and said.text == greeting and not said.playback:
+                    said.cut(0)  # It was written before there was a voice to say it.
+                    self.core.say(greeting)
+            self.core.begin()
+
     def hear(self, audio: Audio) -> None:
         """Take the next sound from the microphone, at any rate and of any length."""
+        self.begin()
         for probability in self.vad.listen(audio):
             self._do(self._turns.frame(probability))
         self._update()
@@ -231,7 +250,7 @@ class VoiceSession:
                 self._speech.recogniser.transcribe, audio, vocabulary=vocabulary, draft=self._transcript
             )
         except Exception as error:
-            self.broadcast.emit(SpeechFailed(error))
+            self._report_failure(error)
         self._transcript = text
         self._do(self._turns.recognised(text))
         self._update()
@@ -295,8 +314,10 @@ class VoiceSession:
             case ResponseEnded(response) if response in self.playbacks:
                 if error := self.playbacks[response].error:
                     response.withdraw_question()
-                    self.broadcast.emit(SpeechFailed(error))
+                    self._report_failure(error)
                 self.broadcast.emit(ReplyPlayed(response.heard, response.state is State.CANCELLED))
+            case AgentChanged(agent):
+                self._speech = self._casting.speech_of(agent)
             case Closed():
                 self._close()
         if isinstance(event, ResponseStarted | TurnFinished | ResponseEnded):
@@ -306,7 +327,9 @@ class VoiceSession:
         if len(self._stages) == 3 and (replying := self.core.replying):
             (start, transcript, final), now, self._stages = self._stages, time.perf_counter(), []
             moments = (transcript, max(transcript, replying[0].first_output_at or now), final, now)
-            self.broadcast.emit(Timeline(*(round((moment - start) * 1000, 1) for moment in moments)))
+            self.broadcast.emit(timeline := Timeline(*(round((at - start) * 1000, 1) for at in moments)))
+            if self.core.hooks and self.core.hooks.latencies_ms:
+                self.core.hooks.latencies_ms[-1] = timeline.first_sound_ms
         self._update()
 
     def _update(self) -> None:
@@ -335,6 +358,9 @@ class VoiceSession:
         idle_line = open_microphone and self._turns.silence >= _OPEN_MICROPHONE_SECONDS
         self.core.set_busy(self.hearing and not idle_line)
         self.changed.set()
+
+    def _report_failure(self, error: Exception) -> None:
+        self.broadcast.emit(SpeechFailed(error))
 
     def _close(self) -> None:
         self._closed.set()

@@ -35,7 +35,7 @@ async def talk(
     whisper: str = "base",
     gpu: bool = True,
 ) -> None:
-    """Listen and speak for a conversation, until it is closed or this is cancelled.
+    """Listen and speak for a conversation, until it ends or is closed, or this is cancelled.
 
     Meanwhile the application uses the conversation as usual, and whatever the agent says is spoken.
 
@@ -51,7 +51,8 @@ async def talk(
     """
     if audio and out and Path(out).exists() and Path(audio).exists() and Path(out).samefile(audio):
         raise InputError(f"`out` would overwrite the recording {audio}. Name another file.")
-    agent, core = conversation.agent, core_of(conversation)
+    core = core_of(conversation)
+    agent = core.first_agent
     # What the agent would announce while the voice loads has to wait for it.
     core.set_busy(True)
     try:

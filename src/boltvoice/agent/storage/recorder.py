@@ -31,7 +31,7 @@ class Recorder:
     def __init__(self, name: str, heading: Heading, visit: Visit) -> None:
         """Claim the conversation, and fill the empty `visit` with what is stored of it."""
         self._name = checked_name(name)
-        self._heading = heading
+        self.heading = heading
         self._visit = visit
         self._number = 1
         self._earlier_runs: list[ToolRun] = []
@@ -163,7 +163,7 @@ class Recorder:
     def _write(self, wait: float) -> None:
         visits = list(self._unwritten.values())
         if visits and visits != [self._written]:
-            self._store.write(self._name, self._heading, visits, wait)
+            self._store.write(self._name, self.heading, visits, wait)
             self._written = replace(visits[-1], turns={})
             self._call_log.clear()
         self._unwritten.clear()

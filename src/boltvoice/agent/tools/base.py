@@ -1,6 +1,5 @@
 """Tools: what the model is told about one, how its arguments are checked, and how it runs."""
 
-import inspect
 import re
 import string
 from collections.abc import Callable, Mapping
@@ -11,7 +10,7 @@ from boltvoice.agent.tools.context import ToolContext
 from boltvoice.agent.tools.signatures import Signature, name_of, read_signature
 from boltvoice.chat.messages import Schema, ToolSpec
 from boltvoice.errors import InputError
-from boltvoice.threads import in_thread
+from boltvoice.threads import call_anywhere
 
 Confirm = bool | Literal["application"]
 
@@ -93,10 +92,7 @@ class FunctionTool(Tool):
     async def run(self, arguments: Mapping[str, Any], context: ToolContext) -> object:
         if parameter := self.signature.context_parameter:
             arguments = {**arguments, parameter: context}
-        if inspect.iscoroutinefunction(self.function):
-            return await self.function(**arguments)
-        result = await in_thread(self.function, **arguments)
-        return await result if inspect.isawaitable(result) else result
+        return await call_anywhere(self.function, **arguments)
 
 
 @overload

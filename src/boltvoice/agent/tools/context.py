@@ -13,12 +13,17 @@ class Host(Protocol):
     """What a tool may do to its conversation."""
 
     data: Any
+    caller: str | None
 
     def set_tool_state(self, facts: Mapping[str, object]) -> None: ...
 
     def notify(self, text: str) -> None: ...
 
     def cancel_tool(self, name: str) -> None: ...
+
+    def end(self, context: "ToolContext") -> None: ...
+
+    def hand_over(self, value: object) -> object: ...
 
 
 class ToolContext:
@@ -31,6 +36,8 @@ class ToolContext:
         """What a call asks for before its turn is `committed` waits for that, and may never happen."""
         self.data: Any = host.data
         """The conversation's own data: what was given to `Model.conversation`, or else a dict."""
+        self.caller = host.caller
+        """Who is calling, such as a telephone number, if the application or the transport has said."""
         self.cancelled = threading.Event()
         """Set when the call is cancelled or out of time. A thread cannot be stopped, so it should look."""
         self._host = host
@@ -48,6 +55,10 @@ class ToolContext:
     def cancel(self, tool: str) -> None:
         """Cancel every unfinished call of the tool with this name."""
         self._on_loop(self._host.cancel_tool, tool)
+
+    def end(self) -> None:
+        """End the conversation once the reply to this call has been heard, unless the user speaks over it."""
+        self._on_loop(self._host.end, self)
 
     def _on_loop(self, action: Callable[[Any], None], argument: object) -> None:
         def act() -> None:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from boltvoice.agent.events import ApprovalNeeded, Event, Status, ToolResult, ToolStarted
@@ -47,6 +48,7 @@ class ToolRun:
         self.attempt: Attempt | None = None
         self.words = ""
         """What the tool gave to `Say`."""
+        self.hands_over = False
         self._runner = runner
         self._approval: asyncio.Future[bool] = asyncio.Future()
         if not self.confirm:
@@ -58,8 +60,9 @@ class ToolRun:
         return not self._approval.done()
 
     @property
-    def stopped(self) -> bool:
-        return self.so_far.status in ("cancelled", "denied")
+    def unannounced(self) -> bool:
+        """Whether its outcome is no news: someone stopped it, or another agent speaks next."""
+        return self.hands_over or self.so_far.status in ("cancelled", "denied")
 
     @property
     def so_far(self) -> ToolResult:
@@ -95,7 +98,7 @@ class ToolRun:
         runner = self._runner
         runner.emit(ToolStarted(self.call))
         if not self.tool.run_by_application:
-            self.attempt = self.attempt or Attempt(runner.host, runner.scope, self.tool, self.arguments)
+            self.attempt = self.attempt or runner.attempt(self.tool, self.arguments)
             self.attempt.committed.set_result(None)
         work = self.attempt.task if self.attempt else self.supplied
         try:
@@ -116,6 +119,8 @@ class ToolRun:
     def _take(self, value: object) -> None:
         if not isinstance(value, BaseException):
             try:
+                if handed_over := self._runner.host.hand_over(value):
+                    self.hands_over, value = True, handed_over
                 result = self._runner.result_of(value.result if isinstance(value, Say) else value)
             except Exception as error:
                 value = error
@@ -199,8 +204,11 @@ class ToolRunner:
         for tool in tools:
             if tool.name == call.name and tool.read_only and not (tool.background or tool.run_by_application):
                 with contextlib.suppress(Exception):
-                    return Attempt(self.host, self.scope, tool, tool.check(call.arguments))
+                    return self.attempt(tool, tool.check(call.arguments))
         return None
+
+    def attempt(self, tool: Tool, arguments: Mapping[str, Any]) -> Attempt:
+        return Attempt(tool.name, partial(tool.run, arguments), self.host, self.scope)
 
     def result_of(self, value: object) -> Any:
         """Return what a tool returned as its call's result. What could never be shown is not even read."""

@@ -52,7 +52,8 @@ def _with_ecma_patterns(draft: Any) -> Any:
             yield from draft.VALIDATORS["additionalProperties"](validator, part, others, named)
 
     keywords = {"pattern": pattern, "patternProperties": pattern_properties}
-    return jsonschema.validators.extend(draft, keywords | {"additionalProperties": additional_properties})
+    extend: Any = jsonschema.validators.extend
+    return extend(draft, keywords | {"additionalProperties": additional_properties})
 
 
 def _searcher(pattern: str) -> Callable[[str], object]:

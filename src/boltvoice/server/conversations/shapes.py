@@ -89,7 +89,7 @@ class Details(Summary):
 
 class TurnStarted(BaseModel):
     type: Literal["turn_started"] = "turn_started"
-    cause: Literal["user", "update", "notice"]
+    cause: events.Cause
     text: str
 
 
