@@ -1,13 +1,17 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from boltvoice import ToolStarted, TurnStarted
+from boltvoice import Agent, InputError, Say, ToolContext, ToolStarted, TurnStarted, tool
 from boltvoice.speech.audio import Audio
 from boltvoice.speech.vad import RATE
 from boltvoice.voice.endpointing import words_of
-from boltvoice.voice.events import ReplyPlayed, Timeline
+from boltvoice.voice.events import ReplyPlayed, SpeechFailed, Timeline
+from boltvoice.voice.session import VoiceSession
 from tests.agent.counter import said
 from tests.scripted import call
+from tests.voice.room import Room
 
 LONG = "We open early in the morning, we close late in the evening, and the shop is shut on public holidays."
 
@@ -133,3 +137,46 @@ async def test_barge_in_on_two_queued_replies_keeps_what_was_played_of_each(ente
     room.session.core.interrupt()
     _, kept, *rest = said(room.session.conversation)
     assert LONG.startswith(kept) and 0 < len(kept) < len(LONG) and rest == ["Anything else?"]
+
+
+async def enter_with(agent, scripted_model, speech, **options):
+    session = VoiceSession(scripted_model.conversation(agent), speech, rate=RATE, **options)
+    return Room(await session.__aenter__(), speech)
+
+
+async def test_speaking_over_the_goodbye_keeps_the_line_open(scripted, scripted_model, speech):
+    def hang_up(context: ToolContext):
+        context.end()
+        return Say("Thank you so very much for calling us today, and do have a lovely evening.")
+
+    room = await enter_with(Agent("Help.", tools=[hang_up]), scripted_model, speech)
+    scripted.say(call("hang_up"))
+    room.session.send("Bye")
+    await room.wait(0.7)
+    await room.say("Excuse me, I have one more question.")
+    await room.wait_until(lambda: len(room.of(ReplyPlayed)) == 2)
+    assert room.of(ReplyPlayed)[-1].text == "Fine." and not room.session.core.closed
+
+
+@pytest.mark.parametrize("loads", [True, False])
+async def test_next_agent_has_its_own_voice_or_else_the_first(scripted, scripted_model, speech, loads):
+    spoken = []
+
+    class Other:
+        def synthesise(self, text):
+            spoken.append(text)
+            return speech.voice.synthesise(text)
+
+    async def load(agent):
+        if not loads:
+            raise InputError(f"There is no {agent.voice}.")
+        return replace(speech, voice=Other())
+
+    accounts = Agent("Reckon.", voice="other", greeting="Accounts here.")
+    desk = Agent("Pass.", tools=[tool(name="billing")(lambda: accounts)])
+    room = await enter_with(desk, scripted_model, speech, load_speech=load)
+    scripted.say("One moment." + call("billing"))
+    room.session.send("My bill")
+    await room.wait_until(lambda: len(room.of(ReplyPlayed)) == 2)
+    assert [played.text for played in room.of(ReplyPlayed)] == ["One moment.", "Accounts here."]
+    assert (spoken, len(room.of(SpeechFailed))) == ((["Accounts here."], 0) if loads else ([], 1))

@@ -117,6 +117,10 @@ class Core:
         return any(job and job.prompted for job in (*self._queue, self._job))
 
     @property
+    def opening_waits(self) -> bool:
+        return any(isinstance(job.cause, Opening) for job in self._queue)
+
+    @property
     def questions_heard(self) -> list[ToolRun]:
         """The held calls that a yes or a no would now decide."""
         return [run for latest in self.responses[-1:] for run in latest.questions_heard if run.to_ask]
@@ -398,7 +402,8 @@ class Core:
             else:
                 self._start(Job(place=place, prompted=False))
         else:
-            agent, first = self.options.agent, self.first_agent
+            agent = self.options.agent
+            first = self.first_agent if self.visit.agent_key else agent
             user_waits = any(not run.held for run in self.visit.tools.unfinished)
             idle = agent.idle or first.idle if self.hooks and not user_waits else None
             self._timer = self._silence.timer(idle, first.reset_after if self.history.items else None)
@@ -474,7 +479,7 @@ class Core:
         for job in [job for job in self._queue if with_messages or not job.outlasts_barge_in]:
             self._queue.remove(job)
             unstarted = self._new_response(job.window or self._window)
-            unstarted.result = TurnFinished(interrupted=True)
+            unstarted.state, unstarted.result = State.CANCELLED, TurnFinished(interrupted=True)
             job.complete(unstarted)
 
     def _new_response(self, window: Window) -> Response:

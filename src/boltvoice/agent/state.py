@@ -37,6 +37,11 @@ class Facts:
         self.values |= {key: _ask(key, function) for key, function in self._functions.items()}
 
 
+def described(facts: Mapping[str, object]) -> dict[str, object]:
+    """Return the facts with each function as a fixed word, the same in every process."""
+    return {key: "(computed)" if callable(value) else value for key, value in facts.items()}
+
+
 def _ask(key: str, function: Callable[[], object]) -> Any:
     try:
         return plain_data(function())

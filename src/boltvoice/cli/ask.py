@@ -1,6 +1,5 @@
 """`boltvoice ask`"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,6 +34,7 @@ def ask(
     """Ask an agent one question."""
     import asyncio
 
+    from boltvoice.agent.definition import for_one_question
     from boltvoice.agent.loader import load_agent
     from boltvoice.cli.transcript import call_line, show_aside
     from boltvoice.speech.audio_files import read_audio, write_wav
@@ -45,7 +45,7 @@ def ask(
     if text is not None and not text.strip():
         raise InputError("--text is empty. Give it a question.")
     check_writable(out, source=audio)
-    definition = replace(speech_options.applied_to(load_agent(agent)), reset_after=None)
+    definition = for_one_question(speech_options.applied_to(load_agent(agent)))
     question = require_speech(read_audio(audio)) if audio else str(text)
 
     async def run() -> tuple[str, "Exchange"]:

@@ -38,6 +38,7 @@ def chat(
     import asyncio
 
     from boltvoice.agent.loader import load_agent
+    from boltvoice.scope import until_one_ends
 
     definition = load_agent(agent)
 
@@ -52,7 +53,7 @@ def chat(
                     dim=True,
                 )
             showing = asyncio.create_task(_show(conversation.events(), verbose))
-            await _type_into(conversation)
+            await until_one_ends(_type_into(conversation), asyncio.wait([showing]))
         return await showing
 
     status = asyncio.run(run())
@@ -62,6 +63,7 @@ def chat(
 async def _type_into(conversation: "Conversation") -> None:
     import asyncio
 
+    from boltvoice.agent.conversation import core_of
     from boltvoice.cli.keyboard import typed_lines
     from boltvoice.cli.transcript import show_aside
 
@@ -69,7 +71,7 @@ async def _type_into(conversation: "Conversation") -> None:
     async for line in typed_lines():
         first, *more = line.split(maxsplit=1) or [""]
         command, rest = first.lower(), "".join(more)
-        if command == "/quit" and not rest:
+        if (command == "/quit" and not rest) or core_of(conversation).closed:
             return
         if command == "/reset" and not rest:
             conversation.reset()

@@ -9,7 +9,7 @@ from boltvoice.errors import InputError
 
 
 def init(
-    example: Annotated[str, typer.Argument(help="shop, npc, home, robot or regulars.")] = "shop",
+    example: Annotated[str, typer.Argument(help="shop, npc, home, robot, reception or regulars.")] = "shop",
     file: Annotated[Path | None, typer.Argument(help="Where to put it.  [default: EXAMPLE.py]")] = None,
 ) -> None:
     """Copy a bundled agent to start from."""

@@ -8,12 +8,14 @@ import typer
 
 from boltvoice.agent.events import (
     ApprovalNeeded,
+    ConversationEnded,
     ConversationReset,
     Event,
     Reasoning,
     ReplyText,
     ToolResult,
     TurnFinished,
+    TurnStarted,
 )
 from boltvoice.cli.terminal import show_error
 
@@ -65,6 +67,10 @@ class Transcript:
                 self.aside(call_line(event))
             case ConversationReset():
                 self.aside("(the conversation starts afresh)")
+            case TurnStarted("handover", name):
+                self.aside(f"(handed over to {name or 'another agent'})")
+            case ConversationEnded():
+                self.aside("(the agent has ended the conversation)")
             case TurnFinished(usage=usage, error=error):
                 self.end_line()
                 if error:

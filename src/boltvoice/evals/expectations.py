@@ -1,5 +1,6 @@
 """What is expected of one turn, and whether a reply meets it."""
 
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Self
 
@@ -44,6 +45,9 @@ class Expect(Section):
     min_words: Maybe[PositiveInt] = None
     max_words: Maybe[PositiveInt] = None
     judge: Many[Pattern] = []
+    # Left out when unused, so that a stored run still knows its cases by their content.
+    hands_over: str = Field(default="", exclude_if=operator.not_)
+    ends: Maybe[bool] = Field(default=None, exclude_if=lambda ends: ends is None)
 
     @field_validator("call", mode="before")
     @classmethod
@@ -71,7 +75,8 @@ class Expect(Section):
     def has_rules(self) -> bool:
         """Whether anything can be checked without a judge."""
         about_words = self.says or self.never_says or self.never_claims or self.min_words or self.max_words
-        return bool(self.calls or self.may_call or self.no_call or about_words)
+        about_course = self.hands_over or self.ends is not None
+        return bool(self.calls or self.may_call or self.no_call or about_words or about_course)
 
 
 def check(expect: Expect, reply: Reply, prompt: Prompt) -> Verdict:
@@ -84,6 +89,15 @@ def check(expect: Expect, reply: Reply, prompt: Prompt) -> Verdict:
     if not screened.passed:
         return failed(" ".join([*filter(None, calls), screened.reason]))
     return _verdict([*calls, *_word_faults(expect, reply.text)])
+
+
+def check_course(expect: Expect, handed_to: str | None, ended: bool) -> Verdict:
+    """Return the verdict on where a turn took the conversation."""
+    if expect.hands_over and handed_to != expect.hands_over:
+        return failed(f"It did not hand over to {expect.hands_over}.")
+    if expect.ends not in (None, ended):
+        return failed("It ended the conversation." if ended else "It did not end the conversation.")
+    return PASSED
 
 
 def check_calls(expect: Expect, reply: Reply, prompt: Prompt) -> Verdict:

@@ -11,6 +11,7 @@ from importlib.metadata import version
 from typing import Literal, Self
 
 from boltvoice.agent.definition import Agent
+from boltvoice.agent.state import described
 from boltvoice.errors import InputError
 from boltvoice.evals.suite import Case, Sources, Suite
 from boltvoice.evals.suites import data_for
@@ -155,7 +156,7 @@ def _described(agent: Agent | None) -> object:
     if agent is None:
         return None
     tools = [repr(tool.spec) for tool in agent.tools]
-    return agent.instructions, tools, repr(dict(agent.state)), agent.thinking_budget
+    return agent.instructions, tools, repr(described(agent.state)), agent.thinking_budget
 
 
 def digest(*parts: object) -> str:

@@ -92,6 +92,7 @@ class Trial:
             thinking=self.mode.thinking,
             conversational=self.mode.conversational,
             thinking_budget=budget,
+            summarise=False,  # A summary would be recorded as an exchange.
         )
 
     def _in_mode(self, prompt: Prompt) -> Prompt:

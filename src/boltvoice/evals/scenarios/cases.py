@@ -7,12 +7,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from boltvoice.agent.handover import successors
+from boltvoice.agent.state import described
 from boltvoice.agent.values import plain_data
+from boltvoice.chat.messages import Prompt
 from boltvoice.chat.notation import compact
 from boltvoice.errors import InputError
-from boltvoice.evals.expectations import Expect, check
+from boltvoice.evals.expectations import Expect, check, check_course
 from boltvoice.evals.scenarios.loader import BUNDLED, Scenario, read_scenarios
-from boltvoice.evals.scenarios.mocks import with_mock_tools
 from boltvoice.evals.scenarios.player import Player
 from boltvoice.evals.suite import Case, Outcome, Sources, Suite
 from boltvoice.evals.trial import Exchange, Mode, Trial
@@ -34,7 +36,7 @@ def suite_of(path: Path) -> Suite:
 def _bundled_cases(sources: Sources) -> Sequence[Case]:
     if sources.agent is None:
         return _cases(read_scenarios(BUNDLED), sources)
-    files = {file.stem: file for file in sorted(BUNDLED.glob("*.yaml"))}
+    files = {file.stem: file for file in sorted(BUNDLED.rglob("*.yaml"))}
     if sources.agent.name not in files:
         raise InputError(
             f"The bundled scenarios are for the agents {', '.join(files)}. "
@@ -64,7 +66,18 @@ def _setting(scenario: Scenario) -> str:
     """Return what a file's scenarios share. Each case holds a copy, so a long one is cut."""
     agent = scenario.agent
     tools = [(tool.spec, tool.confirm) for tool in agent.tools]
-    shared = [agent.instructions, tools, dict(agent.state), agent.language, agent.vocabulary, scenario.shared]
+    shared: list[object] = [
+        agent.instructions,
+        tools,
+        described(agent.state),
+        agent.language,
+        agent.vocabulary,
+        scenario.shared,
+    ]
+    shared += filter(None, [agent.greeting])
+    shared += [
+        [one.instructions, one.greeting, [tool.spec for tool in one.tools]] for one in successors(agent)
+    ]
     text = compact(plain_data(shared))
     return f"{text[:_SETTING_SHOWN]} {_digest(text.encode())}"
 
@@ -78,16 +91,24 @@ async def _play(scenario: Scenario, real_tools: bool, trial: Trial) -> list[Outc
     if not (trial.judge or any(turn.expect and turn.expect.has_rules for turn in turns)):
         raise InputError("This scenario has only judged criteria. Name a model with --judge.")
     outcomes: list[Outcome] = []
-    async with contextlib.aclosing(
-        Player(scenario, with_mock_tools(scenario, real_tools=real_tools), trial)
-    ) as player:
+    async with contextlib.aclosing(Player(scenario, trial, real_tools=real_tools)) as player:
+        greeting = Reply(await player.greeting())
         for turn, line in zip(turns, scenario.lines, strict=True):
-            exchanges = await player.play(turn)
+            had_ended, exchanges = player.ended, await player.play(turn)
             if turn.expect and (turn.expect.has_rules or trial.judge):
-                verdict = await _verdict(turn.expect, exchanges, trial.judge)
-                where = f"{scenario.path.name}, line {line} ({turn.cue[:60]})"
+                verdict = failed("The conversation had ended.")
+                if not had_ended:
+                    verdict = await _verdict(turn.expect, exchanges, trial.judge)
+                if verdict.passed:
+                    verdict = check_course(turn.expect, player.handed_to, player.ended)
+                where = f"{scenario.path.name}, line {line} ({turn.label[:60]})"
                 reason = "" if verdict.passed else f"{where}: {verdict.reason}"
                 outcomes.append(Outcome(float(verdict.passed), reason))
+    # The model has no part in a greeting, so a right one earns no point.
+    if (expect := scenario.script.greeting) and not (verdict := check(expect, greeting, Prompt(()))).passed:
+        outcomes[0] = Outcome(
+            0.0, f"{scenario.path.name}, the greeting: {verdict.reason} {outcomes[0].reason}".strip()
+        )
     if not trial.judge:
         # A turn with only a criterion has no outcome of its own, so the first one speaks for every turn.
         unjudged = [float(bool(turn.expect.judge)) for turn in turns if turn.expect]

@@ -1,5 +1,6 @@
 """The keys of a scenario file. `docs/evaluate/scenarios.md` explains each."""
 
+import operator
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
@@ -28,11 +29,17 @@ class Canned(Section):
     fails: Text = ""
     state: State = {}
     cancels: Many[str] = []
+    # Left out when unused, so that a stored run still knows its cases by their content.
+    says: Text = Field(default="", exclude_if=operator.not_)
+    hands_over: Text = Field(default="", exclude_if=operator.not_)
+    ends: bool = Field(default=False, exclude_if=operator.not_)
 
     @model_validator(mode="after")
     def _ends_one_way(self) -> Self:
         if self.fails and "returns" in self.model_fields_set:
             raise ValueError("a call either 'returns' or 'fails'. Keep one")
+        if sum(map(bool, (self.fails, self.says, self.hands_over))) > 1:
+            raise ValueError("a call has at most one of 'fails', 'says' and 'hands_over'")
         return self
 
 
@@ -50,13 +57,13 @@ class Turn(Section):
     example: Text = ""
 
     @model_validator(mode="after")
-    def _has_one_cue(self) -> Self:
+    def _begins_one_way(self) -> Self:
         if sum(map(bool, (self.user, self.audio, self.update, self.notice))) != 1:
             raise ValueError("a turn has exactly one of 'user', 'audio', 'update' and 'notice'")
         return self
 
     @property
-    def cue(self) -> str:
+    def label(self) -> str:
         return self.user or self.audio or self.notice or f"update of {', '.join(self.update)}"
 
 
@@ -65,6 +72,7 @@ class Script(Section):
     category: Text = "general"
     state: State = {}
     tools: Tools = {}
+    greeting: Expect | None = None
     turns: Many[Turn] = Field(min_length=1)
 
 
@@ -80,6 +88,7 @@ class DeclaredAgent(Section):
     instructions: str
     tools: Many[DeclaredTool] = []
     language: Text = "en"
+    greeting: Maybe[Text] = None
 
 
 class ScenarioFile(Section):

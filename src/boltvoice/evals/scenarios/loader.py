@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from boltvoice.agent.definition import Agent
+from boltvoice.agent.handover import successors
 from boltvoice.agent.loader import load_agent
 from boltvoice.agent.tools import Tool
 from boltvoice.chat.wire import tool_to_wire, tools_from_wire
@@ -36,6 +37,11 @@ class Scenario:
 
     def recording(self, turn: Turn) -> Path:
         return _beside(self.path, turn.audio)
+
+
+def tools_of(agent: Agent) -> dict[str, Tool]:
+    """Return its tools by name, with those of the agents that it may hand over to."""
+    return {tool.name: tool for one in (*successors(agent), agent) for tool in one.tools}
 
 
 def read_scenarios(path: Path, agent: Agent | None = None) -> list[Scenario]:
@@ -88,7 +94,7 @@ def _agent_of(given: str | DeclaredAgent | None, path: Path) -> Agent:
         return load_agent(str(_beside(path, given)) if is_file else given)
     tools = [Tool(**declared.model_dump()) for declared in given.tools]
     tools_from_wire([tool_to_wire(tool.spec) for tool in tools])  # It refuses a schema that no model can use.
-    return Agent(given.instructions, tools=tools, language=given.language)
+    return Agent(given.instructions, tools=tools, language=given.language, greeting=given.greeting)
 
 
 def _beside(path: Path, name: str) -> Path:
@@ -111,7 +117,8 @@ class _Names:
     """Checks tool and argument names. A misspelt one would otherwise pass for the model's mistake."""
 
     def __init__(self, agent: Agent, lines: Lines) -> None:
-        self._tools = {tool.name: tool for tool in agent.tools}
+        self._tools = tools_of(agent)
+        self._agents = [one.name for one in (agent, *successors(agent)) if one.name]
         self._lines = lines
 
     def check_turn(self, turn: Turn, at: Keys) -> None:
@@ -120,6 +127,7 @@ class _Names:
             self._check(name, (), (*at, "update"))
         if turn.expect is None:
             return
+        self._check_agent(turn.expect.hands_over, (*at, "expect", "hands_over"))
         for name in turn.expect.may_call:
             self._check(name, (), (*at, "expect", "may_call"))
         for index, calls in enumerate(turn.expect.call):
@@ -131,8 +139,15 @@ class _Names:
             self._check(name, (), (*at, "tools", name))
             for index, canned in enumerate(results):
                 self._check(name, canned.when, (*at, "tools", name, index, "when"))
+                self._check_agent(canned.hands_over, (*at, "tools", name, index, "hands_over"))
                 for cancelled in canned.cancels:
                     self._check(cancelled, (), (*at, "tools", name, index, "cancels"))
+
+    def _check_agent(self, name: str, at: Keys) -> None:
+        if name and name not in self._agents:
+            raise self._lines.error(
+                at, f"no tool refers to an agent {name!r}. {suggestion(name, self._agents)}"
+            )
 
     def _check(self, name: str, arguments: Iterable[str], at: Keys) -> None:
         if name not in self._tools:

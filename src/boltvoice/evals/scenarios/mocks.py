@@ -9,7 +9,7 @@ from boltvoice.agent.tools import Tool
 from boltvoice.chat.messages import ToolCall
 from boltvoice.evals.arguments import call_fits
 from boltvoice.evals.scenarios.format import Canned, Turn
-from boltvoice.evals.scenarios.loader import Scenario
+from boltvoice.evals.scenarios.loader import Scenario, tools_of
 
 _PATIENCE = 24 * 3600.0
 """The script says which calls are pending, and not the speed of the machine."""
@@ -25,9 +25,9 @@ class MockTool(Tool):
         return super().check(arguments) if self.checked else arguments
 
 
-def with_mock_tools(scenario: Scenario, *, real_tools: bool = False, checked: bool = True) -> Agent:
+def with_mock_tools(scenario: Scenario, agent: Agent, *, real_tools: bool, checked: bool) -> Agent:
     """Return the agent with mock tools. With `real_tools`, a tool that has no canned result stays real."""
-    script, agent = scenario.script, scenario.agent
+    script = scenario.script
     canned = {*scenario.shared, *script.tools, *(name for turn in script.turns for name in turn.tools)}
     updated = {name for turn in script.turns for name in turn.update}
 
@@ -52,12 +52,15 @@ def with_mock_tools(scenario: Scenario, *, real_tools: bool = False, checked: bo
         state={**agent.state, **script.state},
         promote_after=_PATIENCE,
         reset_after=None,
+        idle=None,
+        on_start=agent.on_start if real_tools else None,
+        on_end=agent.on_end if real_tools else None,
     )
 
 
 def canned_for(call: ToolCall, scenario: Scenario, *turns: Turn) -> Canned:
     """Return the first result that fits: of these turns, then of the scenario, then of its file."""
-    specs = [tool.spec for tool in scenario.agent.tools]
+    specs = [tool.spec for tool in tools_of(scenario.agent).values()]
     for tools in (*(turn.tools for turn in turns), scenario.script.tools, scenario.shared):
         for canned in tools.get(call.name, ()):
             if call_fits(canned.when, call, specs):

@@ -5,17 +5,31 @@ import contextlib
 import functools
 from dataclasses import dataclass, replace
 
+from boltvoice.agent.conventions import apology
 from boltvoice.agent.conversation import core_of
 from boltvoice.agent.definition import Agent
-from boltvoice.agent.events import ApprovalNeeded, Event, ToolResult, ToolStarted, TurnFinished, TurnStarted
-from boltvoice.chat.messages import ToolCall
+from boltvoice.agent.events import (
+    ApprovalNeeded,
+    ConversationEnded,
+    Event,
+    ToolResult,
+    ToolStarted,
+    TurnFinished,
+    TurnStarted,
+)
+from boltvoice.agent.handover import successors
+from boltvoice.agent.tools import Tool
+from boltvoice.agent.tools.say import Say
+from boltvoice.chat.messages import Prompt, ToolCall
+from boltvoice.chat.output import Usage
 from boltvoice.errors import InputError
-from boltvoice.evals.scenarios.format import Turn
+from boltvoice.evals.scenarios.format import Canned, Turn
 from boltvoice.evals.scenarios.loader import Scenario
-from boltvoice.evals.scenarios.mocks import MockTool, canned_for
+from boltvoice.evals.scenarios.mocks import MockTool, canned_for, with_mock_tools
 from boltvoice.evals.trial import Exchange, Trial
 from boltvoice.speech.audio_files import read_audio
 from boltvoice.speech.loading import load_recogniser
+from boltvoice.tasks.task import Reply
 
 _recogniser = functools.cache(load_recogniser)
 
@@ -36,41 +50,91 @@ class _Open:
 
 
 class Player:
-    def __init__(self, scenario: Scenario, agent: Agent, trial: Trial) -> None:
-        """`agent` is the scenario's, `with_mock_tools`."""
+    def __init__(
+        self, scenario: Scenario, trial: Trial, *, real_tools: bool = False, checked: bool = True
+    ) -> None:
+        self.handed_to: str | None = None
+        """The name of the agent that the latest turn handed over to."""
         self._scenario = scenario
         self._trial = trial
-        self._tools = {tool.name: tool for tool in agent.tools}
-        self.conversation = trial.model().conversation(trial.agent(agent))
+        self._cast = functools.partial(with_mock_tools, scenario, real_tools=real_tools, checked=checked)
+        self._tools: dict[str, Tool] = {}
+        self._taking_over: Agent | None = None
+        self.conversation = trial.model().conversation(self._mocked(scenario.agent))
         self._core = core_of(self.conversation)
+        self._core.listeners.append(self._follow)
         self._events = self.conversation.events()
         self._open: dict[str, _Open] = {}
         # So the agent speaks first only where the script has an update or a notice.
         self._core.set_busy(True)
 
+    @property
+    def ended(self) -> bool:
+        return self._core.closed
+
     async def aclose(self) -> None:
         await self.conversation.aclose()
 
+    async def greeting(self) -> str:
+        """Return what the agent says before the first turn."""
+        return await self._openings(self._scenario.script.turns[0])
+
     async def play(self, turn: Turn) -> list[Exchange]:
-        """Return the turn's generations. There are none if it is the update of a call that was never made."""
-        before = len(self._trial.exchanges)
+        """Return the turn's generations, or none after the end or for the update of a call that was not made.
+
+        Words that the model did not write, such as a tool's or the question about a held call, join the last.
+        """
+        await self._openings(turn)
+        before, self.handed_to = len(self._trial.exchanges), None
         self.conversation.set_state(turn.state)
-        if turn.update:
-            if not await self._finish_pending(turn):
-                return []
-        elif turn.notice:
+        if self.ended or (turn.update and not await self._finish_pending(turn)):
+            return []
+        if turn.notice:
             self.conversation.notify(turn.notice)
-        else:
+        elif not turn.update:
             self.conversation.send(turn.user or await asyncio.to_thread(self._transcript, turn))
         self._core.set_busy(bool(turn.user or turn.audio))
-        while not isinstance(event := await self._next(turn), TurnFinished):
-            pass
-        if event.error:
-            raise event.error
-        *earlier, last = self._trial.exchanges[before:]
-        # The question about a held call is not generated, but it is a part of the reply.
-        text = f"{last.reply.text} {self._core.responses[-1].question}".strip()
+        agent = self.conversation.agent
+        said = f"{await self._reply(turn)} {await self._openings(turn)}"
+        exchanges = self._trial.exchanges[before:]
+        for words in (
+            *(one.reply.text.strip() for one in exchanges),
+            agent.apology or apology(agent.language),
+        ):
+            said = said.replace(words, "", 1)
+        *earlier, last = exchanges or [Exchange(Prompt(()), Reply(), Usage(), None)]
+        text = f"{last.reply.text} {said.strip()}".strip()
         return [*earlier, replace(last, reply=replace(last.reply, text=text))]
+
+    async def _reply(self, turn: Turn) -> str:
+        while not isinstance(event := await self._next(turn), TurnFinished | ConversationEnded):
+            pass
+        if isinstance(event, TurnFinished) and event.error:
+            raise event.error
+        return event.reply if isinstance(event, TurnFinished) else ""
+
+    async def _openings(self, turn: Turn) -> str:
+        """Let the agent greet, or the next one take over, and return what was said."""
+        said = []
+        await asyncio.sleep(0)
+        while self._core.opening_waits:
+            self._core.set_busy(False)
+            said.append(await self._reply(turn))
+            await asyncio.sleep(0)
+        return " ".join(said)
+
+    def _mocked(self, agent: Agent) -> Agent:
+        agent = self._trial.agent(self._cast(agent))
+        self._tools |= {tool.name: tool for tool in agent.tools}
+        return agent
+
+    def _follow(self, event: Event) -> None:
+        visit = self._core.visit
+        if isinstance(event, TurnStarted) and event.cause != "user":
+            self._core.set_busy(True)
+        elif isinstance(event, ToolResult) and visit.next_agent and visit.next_agent is not self._taking_over:
+            self.handed_to = visit.next_agent.name
+            visit.next_agent = self._taking_over = self._mocked(visit.next_agent)
 
     def _transcript(self, turn: Turn) -> str:
         agent, path = self._scenario.agent, self._scenario.recording(turn)
@@ -100,8 +164,7 @@ class Player:
     async def _next(self, turn: Turn) -> Event:
         event = await anext(self._events)
         match event:
-            case TurnStarted(cause=cause) if cause != "user":
-                self._core.set_busy(True)
+            case TurnStarted(cause="update" | "notice"):
                 self._open = {key: one for key, one in self._open.items() if not one.done}
             case ApprovalNeeded(call):
                 self._open[call.id] = _Open(call, turn, held=True)
@@ -129,6 +192,14 @@ class Player:
                 with contextlib.suppress(InputError):
                     self.conversation.cancel(other.call.id)
         with contextlib.suppress(InputError):
-            self.conversation.tool_result(
-                one.call.id, ToolError(canned.fails) if canned.fails else canned.returns
-            )
+            self.conversation.tool_result(one.call.id, self._outcome(canned))
+            if canned.ends:
+                self._core.visit.ending = "tool"
+
+    def _outcome(self, canned: Canned) -> object:
+        if canned.hands_over:
+            first = self._scenario.agent
+            return next(agent for agent in (first, *successors(first)) if agent.name == canned.hands_over)
+        if canned.fails:
+            return ToolError(canned.fails)
+        return Say(canned.says, result=canned.returns) if canned.says else canned.returns

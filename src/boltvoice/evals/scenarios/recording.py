@@ -90,8 +90,8 @@ class _Turns:
                 self._begin({"user": text})
         return list(map(_tidied, self._turns))
 
-    def _begin(self, cue: Fields) -> None:
-        self._turns.append(cue | {"state": self._state, "tools": {}, "calls": [], "example": ""})
+    def _begin(self, start: Fields) -> None:
+        self._turns.append(start | {"state": self._state, "tools": {}, "calls": [], "example": ""})
         self._state, self._notice, self._canned, self._answered = {}, "", None, False
 
     def _speak(self, text: str, calls: Sequence[Mapping[str, Any]]) -> None:

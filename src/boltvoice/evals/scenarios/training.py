@@ -21,8 +21,7 @@ from boltvoice.engine.protocol import Request
 from boltvoice.evals.expectations import Expect, check, check_calls
 from boltvoice.evals.phrases import alternatives
 from boltvoice.evals.scenarios.format import Turn
-from boltvoice.evals.scenarios.loader import Scenario
-from boltvoice.evals.scenarios.mocks import with_mock_tools
+from boltvoice.evals.scenarios.loader import Scenario, tools_of
 from boltvoice.evals.scenarios.player import Player
 from boltvoice.evals.trial import Mode, Trial
 from boltvoice.tasks.task import Reply, Task, Verdict
@@ -46,8 +45,9 @@ class ReferenceEngine:
     name, context, can_think, metered = "exemplar", 1 << 30, False, False
 
     def __init__(self, scenario: Scenario) -> None:
-        self._schemas = {tool.name: tool.parameters for tool in scenario.agent.tools}
-        self._confirmed = {tool.name for tool in scenario.agent.tools if tool.confirm is True}
+        tools = tools_of(scenario.agent).values()
+        self._schemas = {tool.name: tool.parameters for tool in tools}
+        self._confirmed = {tool.name for tool in tools if tool.confirm is True}
         self._numbers = itertools.count(1)
         self._messages: deque[Sequence[Output]] = deque()
 
@@ -80,12 +80,10 @@ async def _tasks(scenario: Scenario) -> list[Task]:
     trial = Trial(exemplar, Mode(False, scenario.agent.conversational), seed=0, max_tokens=1)
     tasks: list[Task] = []
     # An expected call may leave out arguments that the tool requires.
-    async with contextlib.aclosing(
-        Player(scenario, with_mock_tools(scenario, checked=False), trial)
-    ) as player:
+    async with contextlib.aclosing(Player(scenario, trial, checked=False)) as player:
         for number, turn in enumerate(scenario.script.turns, 1):
             exemplar.learn(turn)
-            prompts = [exchange.prompt for exchange in await player.play(turn)]
+            prompts = [exchange.prompt for exchange in await player.play(turn) if exchange.prompt.messages]
             if turn.expect and turn.expect.has_rules and prompts:
                 tasks += _of_turn(f"{scenario.id}/{number}", turn.expect, prompts)
     return tasks
@@ -96,7 +94,7 @@ def _of_turn(name: str, expect: Expect, prompts: Sequence[Prompt]) -> Iterator[T
         yield Task(
             f"{name}/call", "scenarios", "call", prompts[0], partial(_verify_calls, expect, prompts[0])
         )
-        if len(prompts) == 1:  # The call was held, so the model wrote nothing after it.
+        if len(prompts) == 1:  # The call was held or had its own words, so the model wrote no more.
             return
     kind = "result" if expect.calls else "words"
     text_verifier = expect.model_copy(update={"call": [], "no_call": not expect.may_call})
