@@ -10,12 +10,15 @@ import argparse
 import asyncio
 import itertools
 import json
-import time
+import sys
 
 import boltvoice
 from boltvoice.agent.conversation import core_of
 from boltvoice.agent.history import Item
+from boltvoice.agent.summary import summarise
+from boltvoice.agent.window import Window
 from boltvoice.chat.messages import Message
+from boltvoice.engine.protocol import Priority, Ticket
 
 FACTS = {
     2: ("My name is Ingrid Halvorsen.", "What is my name?", "halvorsen"),
@@ -25,20 +28,19 @@ FACTS = {
 FILLER = (("Nice day.", "It is."), ("Still there?", "Yes."), ("Hold on.", "Sure."), ("Thanks.", "Welcome."))
 
 
-async def converse(model, turns, summarise):
-    conversation = model.conversation(boltvoice.Agent("You are a hotel's concierge.", summarise=summarise))
+async def converse(model, turns, summaries):
+    conversation = model.conversation(boltvoice.Agent("You are a hotel's concierge.", summarise=summaries))
     core, trims, notes = core_of(conversation), set(), []
+    window, visit = Window(core.options, model.engine), core.visit
     for turn, (text, reply) in zip(range(1, turns), itertools.cycle(FILLER)):
         text, reply = (FACTS[turn][0], "Noted.") if turn in FACTS else (text, reply)
-        core.visit.tell(core.history.add(Item(Message("user", text)), new_turn=True))
-        await conversation.say(reply)
-        before, started = core.visit.notes.next_turn, time.perf_counter()
-        await asyncio.sleep(0)
-        if summarise and turn % 5 == 0:
-            await core._speculator.task
-        if core.visit.notes.next_turn != before:
-            notes.append({"seconds": round(time.perf_counter() - started, 1), "text": core.visit.notes.text})
+        visit.tell(core.history.add(Item(Message("user", text)), new_turn=True))
+        core.history.add(Item(Message("assistant", reply)))
+        window.trim_early(visit)
         trims.add(core.history.first_turn)
+        if summaries and await summarise(window, visit, Ticket(Priority.BACKGROUND)):
+            notes.append(visit.notes.text)
+            print(f"turn {turn}: {visit.notes.text}", file=sys.stderr)
     answers = {wanted: (await conversation.send(question)).reply for _, question, wanted in FACTS.values()}
     await conversation.aclose()
     known = sum(wanted in answer.lower() for wanted, answer in answers.items())
@@ -54,8 +56,8 @@ async def main():
     async with boltvoice.load(options.model, context=options.context, max_tokens=32) as model:
         report = {
             "model": model.name,
-            "trimming": await converse(model, options.turns, summarise=False),
-            "summaries": await converse(model, options.turns, summarise=True),
+            "trimming": await converse(model, options.turns, summaries=False),
+            "summaries": await converse(model, options.turns, summaries=True),
         }
     print(json.dumps(report, indent=1))
 
