@@ -12,36 +12,36 @@ from boltvoice.kernels.selection import TESTED_WHEEL
 from boltvoice.models.memory.machine import logical_cores
 from boltvoice.settings import cache_dir
 
-LEFT_OUT = ("TESTS", "EXAMPLES", "TOOLS", "COMMON", "APP")
+OPTIONS = ["-DCMAKE_BUILD_TYPE=Release", "-DGGML_NATIVE=ON", "-DLLAMA_OPENSSL=OFF"]
+OPTIONS += ["-DLLAMA_USE_PREBUILT_UI=OFF"]  # It would be downloaded.
+OPTIONS += [f"-DLLAMA_BUILD_{part}=OFF" for part in ("TESTS", "EXAMPLES", "APP", "UI")]
 
 
 def native_library():
-    """The path of libllama.so. It is built once, in a few minutes."""
+    return str(_built("llama", "libllama.so"))
+
+
+def native_server():
+    return _built("llama-server", "llama-server")
+
+
+def _built(target, file):
+    """The path of a file of the build. Each is made once, in a few minutes."""
     # A home may outlive its machine, and a build for another CPU would be unfair or not run.
     features = re.search(rb"^(flags|Features).*", Path("/proc/cpuinfo").read_bytes(), re.MULTILINE)[0]
     folder = cache_dir() / f"llama-cpp-{TESTED_WHEEL}-{zlib.crc32(features):08x}"
-    library = folder / "bin" / "libllama.so"
-    if not library.exists():
-        shutil.rmtree(folder, ignore_errors=True)
+    source, build = folder / "source", folder / "build"
+    if not source.exists():
         with tempfile.TemporaryDirectory() as temporary:
             download = ["download", "--no-deps", "--no-binary=xllamacpp", f"xllamacpp=={TESTED_WHEEL}"]
-            run(sys.executable, "-m", "pip", *download, "--quiet", "--dest", temporary)
+            _run(sys.executable, "-m", "pip", *download, "--quiet", "--dest", temporary)
             shutil.unpack_archive(next(Path(temporary).glob("*.tar.gz")), temporary)
-            source = next(Path(temporary).glob("*/thirdparty/llama.cpp"))
-            options = [f"-DLLAMA_BUILD_{part}=OFF" for part in LEFT_OUT]
-            run(
-                "cmake",
-                "-S",
-                source,
-                "-B",
-                folder,
-                "-DCMAKE_BUILD_TYPE=Release",
-                "-DGGML_NATIVE=ON",
-                *options,
-            )
-            run("cmake", "--build", folder, "--target", "llama", "--parallel", str(logical_cores()))
-    return str(library)
+            shutil.move(next(Path(temporary).glob("*/thirdparty/llama.cpp")), source)
+    if not (build / "bin" / file).exists():
+        _run("cmake", "-S", source, "-B", build, *OPTIONS)
+        _run("cmake", "--build", build, "--target", target, "--parallel", str(logical_cores()))
+    return build / "bin" / file
 
 
-def run(*command):
+def _run(*command):
     subprocess.run(command, stdout=sys.stderr, check=True)

@@ -1,10 +1,10 @@
 """The contract of a prompt format: render it, parse what comes back, and constrain that with a grammar."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from boltvoice.chat.messages import Prompt, Schema, ToolSpec
+from boltvoice.chat.messages import Prompt, Schema, ToolCall, ToolSpec
 from boltvoice.chat.output import Parsed
 
 
@@ -22,6 +22,17 @@ TokenId = Callable[[str], int]
 def spell(segments: Sequence[Segment]) -> str:
     """Return the segments as one string, for people to read. Never tokenize the result."""
     return "".join(segment.token if isinstance(segment, Control) else segment for segment in segments)
+
+
+def after(segments: Sequence[Segment], count: int) -> list[Segment]:
+    """Return the segments without the first `count` characters of their spelling."""
+    rest: list[Segment] = []
+    for segment in segments:
+        length = len(spell([segment]))
+        if count < length:
+            rest.append(segment if isinstance(segment, Control) else segment[max(count, 0) :])
+        count -= length
+    return rest
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +109,9 @@ class Dialect(Protocol):
         With `unfinished`, the last message is a user's that is still being spoken, and the result ends
         right after its text.
         """
+
+    def write_calls(self, calls: Sequence[ToolCall]) -> Iterator[Segment]:
+        """Yield the calls as the model writes them."""
 
     def parser(self, tools: Sequence[ToolSpec], *, starts_in_thought: bool = False) -> Parser: ...
 

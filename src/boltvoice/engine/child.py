@@ -57,6 +57,9 @@ def describe_wheel(kernels: str) -> None:
 
 
 def serve_from_wheel(order: dict[str, Any]) -> None:
+    library, variant = order["kernels"]
+    for socket in order["drafts"]:  # Before the wheel, so that it finds our function in place of its own.
+        ctypes.CDLL(library, ctypes.RTLD_GLOBAL).boltvoice_take_drafts_from(socket)
     wheel = import_wheel()
 
     def native(value: Any) -> Any:
@@ -73,7 +76,6 @@ def serve_from_wheel(order: dict[str, Any]) -> None:
     if all(device["type"] == on_cpu for device in wheel.get_device_info()) and shutil.which("nvidia-smi"):
         print("boltvoice: no GPU back end", flush=True)
 
-    library, variant = order["kernels"]
     if variant and not call_kernels(library, "boltvoice_install", variant.encode()):
         sys.exit("error: the CPU kernels did not load. Set BOLTVOICE_KERNELS=off to run without them.")
 

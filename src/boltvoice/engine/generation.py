@@ -8,12 +8,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from boltvoice.chat.dialect import Control, Dialect, Grammar, Segment, spell
+from boltvoice.chat.drafting import Drafter
 from boltvoice.chat.output import Finished, Output, Parsed, Usage, Words
+from boltvoice.engine.options import BATCH
 from boltvoice.engine.protocol import Request, room_left
 from boltvoice.engine.stops import StopFilter
+from boltvoice.models.memory.estimate import GUESSED_TOKENS
 from boltvoice.models.tokenizer import Tokenizer
 
 _TRIGGER_TOKEN, _TRIGGER_WORD = 0, 1
+# A pass over four tokens costs little more than one over a single token.
+_FREE_GUESSES = 3
 
 
 class Generation:
@@ -34,6 +39,7 @@ class Generation:
         self._shortcuts = shortcuts and request.grammar is None
         self._stop_tokens = {tokenizer.token_id(control.token) for control in dialect.stop_tokens}
         self._parser = dialect.parser(request.prompt.tools, starts_in_thought=rendered.starts_in_thought)
+        self._drafter = Drafter(dialect, request.prompt, self._constraint)
         self._stops = StopFilter(request.stop)
         self._text = ""
         self._thought_tokens = 0
@@ -72,6 +78,12 @@ class Generation:
         if forced:
             events += self._append(spell(forced), self._tokenizer.encode(forced))
         return events, bool(forced or self.ended)
+
+    def draft(self, output: Sequence[int]) -> list[int]:
+        """Return a guess at the tokens that follow `output`. Any thread may call it."""
+        text = b"".join(map(self._tokenizer.piece, output[-BATCH:])).decode(errors="ignore")
+        guess = self._drafter.guess(text)
+        return self._tokenizer.encode(guess.segments)[: GUESSED_TOKENS if guess.likely else _FREE_GUESSES]
 
     def resume(self) -> None:
         """Go on after the server was lost in mid-leg. A grammar cannot be entered part of the way through."""

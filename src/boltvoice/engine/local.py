@@ -34,8 +34,10 @@ class LocalEngine:
         self.server = server
         self.dialect = dialect
         self.tokenizer = tokenizer
-        self.shortcuts = True
-        """Whether the fixed text of a call is prefilled in one batch. A benchmark turns it off."""
+        self.drafts = server.options.takes_our_drafts
+        """Whether the model is given guesses to verify. A benchmark turns it off."""
+        self.shortcuts = not self.drafts
+        """Whether the fixed text of a call is prefilled in one batch. Drafts do that job better."""
         self._client = LlamaClient(server.http)
         identity = f"{file_identity(server.options.model)} {server.build} {server.options}"
         prefixes = PrefixCache(prefixes_dir(), identity, self._client, limits().prefix_cache_bytes)
@@ -50,7 +52,10 @@ class LocalEngine:
         generation = Generation(request, self.dialect, self.tokenizer, self.context, shortcuts=self.shortcuts)
         prefix = self._prefix(request, generation.tokens)
         prefilled = failures = 0
-        async with self.scheduler.lease(request.owner, request.ticket) as slot:
+        async with contextlib.AsyncExitStack() as stack:
+            slot = await stack.enter_async_context(self.scheduler.lease(request.owner, request.ticket))
+            if self.drafts:
+                stack.enter_context(self.server.drafts.offer(generation.tokens, generation.draft))
             while not generation.ended:
                 restarts = await self._supervisor.running()
                 try:
@@ -89,7 +94,8 @@ class LocalEngine:
 
     def _prefix(self, request: Request, tokens: Sequence[int]) -> list[int]:
         """Return the tokens before the first user's first word, if they are to be kept on disk."""
-        if not request.keep_prefix:
+        # A slot's file leaves out a drafter's own cache, so the drafter has to see the prefix prefilled.
+        if not request.keep_prefix or self.server.options.drafter:
             return []
         system = tuple(message for message in request.prompt.messages[:1] if message.role == "system")
         opening = self._unfinished(replace(request.prompt, messages=(*system, Message("user"))))

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from boltvoice.models.memory.estimate import CHECKPOINTS, DRAFTED_TOKENS, Setup
+from boltvoice.models.memory.estimate import CHECKPOINTS, DRAFTED_TOKENS, GUESSED_TOKENS, Setup
 from boltvoice.models.memory.machine import physical_cores
 
 # The server reports progress, and notices a cancelled request, once a batch.
 BATCH = 512
+_DRAFTS = "COMMON_SPECULATIVE_TYPE"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,11 @@ class ServerOptions(Setup):
     """Whether to keep llama.cpp's own defaults for all but the context and the threads, to compare with."""
     program: Path | None = None
     """A `llama-server` to run in place of the wheel's."""
+
+    @property
+    def takes_our_drafts(self) -> bool:
+        """They need the kernels' library, and the kernels make a pass over a few tokens cheap."""
+        return bool(self.kernels) and not (self.drafter or self.chat_route or self.plain)
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,9 +106,12 @@ def _cache(options: ServerOptions) -> Iterator[Switch]:
 
 
 def _drafting(options: ServerOptions) -> Iterator[Switch]:
+    if options.takes_our_drafts:  # The kernels' library stands in for this lookup.
+        yield Switch("speculative.types", [Member("common_speculative_type", f"{_DRAFTS}_NGRAM_SIMPLE")])
+        yield Switch("speculative.ngram_simple.size_m", GUESSED_TOKENS)
     if options.drafter is None:
         return
-    dflash = Member("common_speculative_type", "COMMON_SPECULATIVE_TYPE_DRAFT_DFLASH")
+    dflash = Member("common_speculative_type", f"{_DRAFTS}_DRAFT_DFLASH")
     yield Switch("speculative.types", [dflash], ("--spec-type", "draft-dflash"))
     yield _valued("speculative.draft.mparams.path", "--spec-draft-model", str(options.drafter))
     yield _valued("speculative.draft.n_max", "--spec-draft-n-max", DRAFTED_TOKENS)

@@ -23,6 +23,7 @@ import httpx2
 import psutil
 
 from boltvoice.engine import child
+from boltvoice.engine.drafts import DraftServer
 from boltvoice.engine.options import ServerOptions, switches
 from boltvoice.errors import EngineError, InputError
 from boltvoice.kernels.build import LIBRARY
@@ -47,6 +48,7 @@ class ServerProcess:
 
     def __init__(self, options: ServerOptions, slot_files: Path) -> None:
         self.options = options
+        self.drafts = DraftServer()
         self._slot_files = slot_files
         self._program = find_program(options.program) if options.program else None
         self._key = secrets.token_urlsafe(32)
@@ -80,7 +82,8 @@ class ServerProcess:
         self._log.clear()
         port = _free_port()
         self.http.base_url = httpx2.URL(f"http://127.0.0.1:{port}")
-        self._process = process = self._spawn(port)
+        with self.drafts.connect() if self.options.takes_our_drafts else contextlib.nullcontext() as drafts:
+            self._process = process = self._spawn(port, [drafts.fileno()] if drafts else [])
         assert process.stdout is not None
         reader = threading.Thread(target=self._read_log, args=(process.stdout,), daemon=True)
         reader.start()
@@ -120,7 +123,7 @@ class ServerProcess:
         self.kill()
         await self.http.aclose()
 
-    def _spawn(self, port: int) -> subprocess.Popen[bytes]:
+    def _spawn(self, port: int, draft_sockets: list[int]) -> subprocess.Popen[bytes]:
         chosen = switches(self.options, port, self._slot_files)
         arguments = [argument for switch in chosen for argument in switch.arguments]
         order = {
@@ -130,6 +133,7 @@ class ServerProcess:
             "command": [str(self._program), *arguments] if self._program else None,
             "environment": dict(switch.variable for switch in chosen if switch.variable),
             "kernels": [str(LIBRARY), self.options.kernels],
+            "drafts": draft_sockets,
             "shed": [self.options.shed.start, self.options.shed.stop],
         }
         windows_flags = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
@@ -141,6 +145,7 @@ class ServerProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
+            pass_fds=draft_sockets,
             process_group=None if sys.platform == "win32" else 0,
             creationflags=windows_flags,
         )

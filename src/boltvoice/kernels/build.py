@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 SOURCES = Path(__file__).with_name("native")
-SHARED_SOURCES = [SOURCES / f"{name}.cpp" for name in ("backend", "rewriting", "pruning")]
+SHARED_SOURCES = [SOURCES / f"{name}.cpp" for name in ("backend", "rewriting", "pruning", "drafts")]
 LIBRARY = Path(__file__).with_name("libkernels.so")
 OLDEST_GLIBC = "2.17"
 

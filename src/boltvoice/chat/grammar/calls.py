@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from boltvoice.chat.dialect import Control, Segment, spell
+from boltvoice.chat.dialect import Segment, after, spell
 from boltvoice.chat.grammar.gbnf import Rules
 from boltvoice.chat.grammar.values import ValueGrammar, forced_start
 from boltvoice.chat.messages import Schema, ToolSpec
@@ -73,11 +73,4 @@ def unwritten(segments: Sequence[Segment], written: str) -> tuple[Segment, ...]:
     whole = spell(segments)
     if not whole.startswith(written) or len(whole) - len(written) < _SHORTEST_SHORTCUT:
         return ()
-    left: list[Segment] = []
-    skip = len(written)
-    for segment in segments:
-        length = len(spell([segment]))
-        if skip < length:
-            left.append(segment if isinstance(segment, Control) else segment[max(skip, 0) :])
-        skip -= length
-    return joined(left)
+    return joined(after(segments, len(written)))

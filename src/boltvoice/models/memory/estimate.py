@@ -13,6 +13,8 @@ CacheType = Literal["f16", "q8_0"]
 
 CHECKPOINTS = 4
 DRAFTED_TOKENS = 7
+GUESSED_TOKENS = 15
+"""The longest of our own drafts, which come with the kernels."""
 
 _BYTES_A_VALUE = {"f16": 2, "q8_0": 34 / 32}
 _FLOAT = 4
@@ -168,6 +170,8 @@ def _buffers(model: Footprint, setup: Setup) -> Share:
     attention = cells // 2 if setup.flash_attention else cells + model.heads * setup.context
     compute = _FLOAT * setup.batch * (3 * model.feed_forward + 2 * per_layer + 5 * model.width + attention)
     logits = Share(_FLOAT * 4 * model.vocabulary * setup.slots)  # With the sampler's three values a token.
+    if setup.kernels:
+        logits += Share(_FLOAT * GUESSED_TOKENS * model.vocabulary * (setup.slots + 1))
     if setup.gpu_layers == 0:
         return logits + Share(compute)
     inputs = _FLOAT * setup.batch * (per_layer + model.width + cells // 2)

@@ -17,6 +17,7 @@ class Bolt:
     end_of_thought: tuple[Segment, ...] = tokens.THOUGHT_END
 
     render = staticmethod(_render.render)
+    write_calls = staticmethod(_render.write_calls)
     grammar = staticmethod(_grammar.grammar)
     shortcut = staticmethod(_grammar.shortcut)
 

@@ -8,7 +8,7 @@ from boltvoice.chat.dialect import Rendered, Segment
 from boltvoice.chat.dialects.bolt import tokens
 from boltvoice.chat.dialects.bolt.tokens import NOTATION, QUOTE, TURN, TURN_END
 from boltvoice.chat.history import Step, steps
-from boltvoice.chat.messages import Message, Prompt, ToolSpec
+from boltvoice.chat.messages import Message, Prompt, ToolCall, ToolSpec
 from boltvoice.chat.notation import Written, joined
 from boltvoice.chat.schema import flat_parameters
 from boltvoice.chat.type_hints import hint
@@ -31,6 +31,11 @@ def render(prompt: Prompt, *, unfinished: bool = False) -> Rendered:
     if history and history[-1].results:  # The model goes on in the turn that made the calls.
         return Rendered(joined([*segments, *(tokens.THOUGHT if prompt.thinking else ())]), prompt.thinking)
     return Rendered(joined([*segments, *(_CLOSE_TURN if history else ()), TURN, "model\n"]))
+
+
+def write_calls(calls: Sequence[ToolCall]) -> Iterator[Segment]:
+    for call in calls:
+        yield from (tokens.CALL, f"call:{call.name}", *NOTATION.write(call.arguments), tokens.CALL_END)
 
 
 def _system_turn(prompt: Prompt, system: Message | None) -> Iterator[Segment]:
@@ -67,8 +72,7 @@ def _assistant(step: Step, with_reasoning: bool) -> Iterator[Segment]:
     if with_reasoning and message.reasoning:
         yield from (*tokens.THOUGHT, message.reasoning, *tokens.THOUGHT_END)
     yield from (_without_thoughts(part) for part in message.parts or [message.content])
-    for call in message.tool_calls:
-        yield from (tokens.CALL, f"call:{call.name}", *NOTATION.write(call.arguments), tokens.CALL_END)
+    yield from write_calls(message.tool_calls)
     for call, result in zip(message.tool_calls, step.results, strict=True):
         yield from (
             tokens.RESULT,

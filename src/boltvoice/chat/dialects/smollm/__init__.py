@@ -17,6 +17,7 @@ class SmolLM:
     end_of_thought: tuple[Segment, ...] = ()
 
     render = staticmethod(_render.render)
+    write_calls = staticmethod(_render.write_calls)
     grammar = staticmethod(_grammar.grammar)
     shortcut = staticmethod(_grammar.shortcut)
 

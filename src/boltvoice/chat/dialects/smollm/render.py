@@ -6,7 +6,7 @@ from boltvoice.chat.dialect import Rendered, Segment, spell
 from boltvoice.chat.dialects.smollm.examples import examples
 from boltvoice.chat.dialects.smollm.tokens import CALLS, CALLS_END, TURN, TURN_END
 from boltvoice.chat.history import Step, steps
-from boltvoice.chat.messages import CURRENT_STATE, Prompt, ToolSpec
+from boltvoice.chat.messages import CURRENT_STATE, Prompt, ToolCall, ToolSpec
 from boltvoice.chat.notation import JSON, joined
 from boltvoice.chat.schema import flat_parameters
 from boltvoice.chat.type_hints import fields
@@ -38,6 +38,11 @@ def render(prompt: Prompt, *, unfinished: bool = False) -> Rendered:
     return Rendered(joined(segments))
 
 
+def write_calls(calls: Sequence[ToolCall]) -> Iterator[Segment]:
+    listed = [{"name": call.name, "arguments": call.arguments} for call in calls]
+    yield from (CALLS, *JSON.write(listed), CALLS_END)
+
+
 def _system_text(instructions: str, prompt: Prompt) -> str:
     paragraphs = [instructions.strip()]
     if prompt.tools:
@@ -50,8 +55,8 @@ def _system_text(instructions: str, prompt: Prompt) -> str:
 def _turns(history: Sequence[Step]) -> Iterator[tuple[str, str]]:
     for step in history:
         text = step.message.content.strip()
-        if calls := [{"name": call.name, "arguments": call.arguments} for call in step.message.tool_calls]:
-            text += f"{' ' if text else ''}{CALLS}{spell(list(JSON.write(calls)))}{CALLS_END}"
+        if calls := step.message.tool_calls:
+            text += f"{' ' if text else ''}{spell(list(write_calls(calls)))}"
         yield step.message.role, text
         if step.results:
             yield "tool", "\n".join(step.results)
