@@ -3,8 +3,10 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from benchmarks import barge_in
 from boltvoice.speech.echo import EchoCanceller
 from boltvoice.speech.vad import FRAME, RATE, Detector
+from tests.data import public_data
 from tests.speech.sounds import recording
 
 ROOMS = pytest.mark.parametrize(("delay", "gain"), [(0.01, 0.3), (0.06, 0.3), (0.25, 0.2)])
@@ -62,3 +64,21 @@ def test_with_nothing_playing_the_user_comes_through_within_20_ms(played):
 def test_the_size_of_the_blocks_does_not_matter(played, block):
     microphone = through_room(played, 0.05, 0.3)
     np.testing.assert_array_equal(cancelled(microphone, played, block), cancelled(microphone, played))
+
+
+def device(name):
+    return barge_in.device(public_data("echo"), name)
+
+
+def test_real_echo_alone_never_barges_in():
+    assert barge_in.barge_in_at(*device("farend_singletalk")) is None
+
+
+@pytest.mark.parametrize(("name", "start"), [("nearend_singletalk", 0.1), ("doubletalk", 4.15)])
+def test_real_user_barges_in_within_400_ms(name, start):
+    assert start < barge_in.barge_in_at(*device(name)) < start + 0.4
+
+
+def test_real_user_barges_in_over_loud_echo_also_while_the_room_is_learnt():
+    delays = list(barge_in.delays_ms(public_data("echo"), [1.3, 1.7, 2.2, 5.6], gain=1))
+    assert all(0 < delay < 400 for delay in delays), delays

@@ -4,10 +4,12 @@ import numpy as np
 import pywebrtc_audio
 
 from boltvoice.speech.audio import Samples
+from boltvoice.speech.double_talk import DoubleTalkDetector
 from boltvoice.speech.vad import RATE
 
 _BLOCK = RATE // 100  # WebRTC works on 10 ms at a time.
 _LEARNING_BLOCKS = 200
+_OPEN_BLOCKS = 30  # Enough for the VAD to pause the playback, which ends the echo.
 
 
 class EchoCanceller:
@@ -18,6 +20,8 @@ class EchoCanceller:
         self._waiting = np.zeros((2, 0), dtype=np.float32)
         self._ready = np.zeros(_BLOCK, dtype=np.float32)
         self._blocks_played = 0
+        self._double_talk = DoubleTalkDetector()
+        self._open_blocks = 0
         self._energies = np.zeros(2)  # Of the last quarter second, before and after cancelling.
 
     def cancel(self, microphone: Samples, played: Samples) -> Samples:
@@ -42,8 +46,13 @@ class EchoCanceller:
         clean: Samples = self._canceller.process(microphone.copy(), played.copy())
         if self._blocks_played > _LEARNING_BLOCKS:
             return clean
-        # While WebRTC learns the room it lets syllables through. Until then, what is mostly echo is muted.
+        # While WebRTC learns the room, it lets syllables of echo through and holds the user back. Until then,
+        # what is mostly echo is muted, unless the user speaks over it.
         self._blocks_played += bool(np.abs(played).max() > 0.01)
         self._energies = 0.96 * self._energies + np.square([microphone, clean]).sum(axis=1)
         is_echo = self._blocks_played and self._energies[1] < 0.5 * self._energies[0]
-        return np.zeros_like(clean) if is_echo else clean
+        speaks = self._blocks_played and self._double_talk.feed(microphone, played)
+        self._open_blocks = _OPEN_BLOCKS if speaks else self._open_blocks - 1
+        if not is_echo:
+            return clean
+        return microphone if self._open_blocks > 0 else np.zeros_like(clean)
