@@ -44,7 +44,7 @@ def no_leaks(engine, chat_server):
             yield
             assert (sockets(), http._transport._pool.connections) == ([], [])
             assert asyncio.all_tasks() <= before
-            assert hasattr(engine, "server") or not http._transport._pool._requests
+            assert not http._transport._pool._requests
         finally:
             gc.enable()
 

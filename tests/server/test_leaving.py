@@ -30,8 +30,7 @@ async def test_clients_that_leave_at_any_moment_free_everything(
         assert [tally[route] for route in ROUTES] == [40, 40, 40] and tally["in mid-reply"]
         assert not (server.service.queue.taken or server.service.sockets.taken)
         for http in (scripted.server.http, remote.engine._connection.http):
-            assert all(connection.is_closed() for connection in http._transport._pool.connections)
-        assert not remote.engine._connection.http._transport._pool._requests
+            assert not (http._transport._pool.connections or http._transport._pool._requests)
         scripted.otherwise = lambda request: "Fine."
         chat_server.answers.clear()
         assert await clients.all_answer()

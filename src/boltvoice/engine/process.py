@@ -23,6 +23,7 @@ import httpx2
 import psutil
 
 from boltvoice.engine import child
+from boltvoice.engine.closing import shield_closing
 from boltvoice.engine.drafts import DraftServer
 from boltvoice.engine.options import ServerOptions, switches
 from boltvoice.errors import EngineError, InputError
@@ -62,6 +63,7 @@ class ServerProcess:
             verify=False,  # It is plain HTTP, and loading certificates takes time.
             # The server closes idle connections, and a request that met one would look like a crash.
             limits=httpx2.Limits(max_keepalive_connections=0),
+            event_hooks={"response": [shield_closing]},
         )
 
     @property

@@ -44,7 +44,7 @@ class VoiceActivityDetector:
     """A `Detector` for live sound at any rate, with a buffer that holds the user's utterance."""
 
     def __init__(self) -> None:
-        self._detector = Detector()
+        self._detector: Detector | None = None
         self._rate = RATE
         self._resampler = Resampler(RATE, RATE)
         self._rest = np.zeros(0, dtype=np.float32)
@@ -58,6 +58,7 @@ class VoiceActivityDetector:
 
     def listen(self, audio: Audio) -> Iterator[float]:
         """Yield the probability of speech for each frame that this sound completes."""
+        detector = self._detector = self._detector or Detector()
         if audio.rate != self._rate:
             self._rate, self._resampler = audio.rate, Resampler(audio.rate, RATE)
         samples = np.concatenate([self._rest, self._resampler.feed(audio.samples)])
@@ -66,7 +67,11 @@ class VoiceActivityDetector:
         for frame in samples[:whole].reshape(-1, FRAME):
             self._frames_heard += 1
             (self._recent if self._kept is None else self._kept).append(frame.copy())
-            yield self._detector.probability(frame)
+            yield detector.probability(frame)
+
+    def close(self) -> None:
+        """Free the model now. The garbage collector cannot see its megabytes, so it would be in no hurry."""
+        self._detector = None
 
     def keep(self) -> None:
         """Start to buffer an utterance."""

@@ -12,8 +12,8 @@ from typing import Any
 import httpx2
 
 from boltvoice.engine.client import EngineLostError
+from boltvoice.engine.closing import shield_closing
 from boltvoice.engine.remote.address import Address
-from boltvoice.engine.remote.closing import shield_closing
 from boltvoice.errors import BoltvoiceError, ContextOverflowError, EngineError
 from boltvoice.settings import limits
 
