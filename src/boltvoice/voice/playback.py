@@ -1,6 +1,7 @@
 """Playback: one response's text, synthesised clause by clause, and how much of it has been played."""
 
 import asyncio
+import re
 import threading
 import time
 from collections import deque
@@ -13,13 +14,15 @@ from boltvoice.scope import TaskScope
 from boltvoice.speech.audio import Samples
 from boltvoice.speech.loading import Speech
 from boltvoice.speech.text.chunker import Chunk, Chunker
+from boltvoice.voice.pace import Pace
 
 # A voice sounds best with a whole clause. These say when the wait for one costs more than that is worth.
 _FIRST_WORDS = 2
-_FIRST_WAIT = 0.12
-_RUNNING_LOW = 0.35
-# A model slower than this, in characters a second, could not keep ahead of speech begun in mid-clause.
-_KEEPS_AHEAD = 22.0
+_FIRST_WAIT = 0.08
+_RESERVE = 0.12  # Seconds of sound that should be left when the next chunk is ready.
+# Above these loads, speech that began in mid-clause, or in mid-sentence, would run dry there.
+_WHOLE_CLAUSES, _WHOLE_SENTENCES = 0.85, 1.0
+_SENTENCE_END = re.compile(r"[.!?…。！？؟।][\"'”’»)]*$")
 
 
 @dataclass(slots=True)
@@ -41,6 +44,7 @@ class Playback:
         scope: TaskScope,
         on_change: Callable[[], None],
         *,
+        pace: Pace | None = None,
         clock: Callable[[], float] = time.perf_counter,
         hurry: bool = True,
     ) -> None:
@@ -53,7 +57,13 @@ class Playback:
         self._clock = clock
         self._hurries = hurry
         self._chunker, self._offset = Chunker(speech.language), 0
-        self._first_text: tuple[float, int] | None = None
+        self._pace = pace or Pace()
+        self._first_text_at: float | None = None
+        self._last_text_at: float | None = None
+        """None if the time until the next text will not show the model's speed."""
+        self._chunked = 0
+        self._held: list[_Piece] = []
+        """The start of a sentence that could not be finished in time if it began now."""
         self._unspoken: deque[tuple[Chunk, int]] = deque()
         self._pieces: deque[_Piece] = deque()
         self._last_played: _Piece | None = None
@@ -74,11 +84,15 @@ class Playback:
 
     @property
     def drained(self) -> bool:
-        return not (self._unspoken or self._pieces)
+        return not (self._unspoken or self._held or self._pieces)
 
     def add(self, text: str) -> None:
         self.text += text
-        self._first_text = self._first_text or (self._clock(), len(self.text))
+        now = self._clock()
+        if self._last_text_at is not None:
+            self._pace.writing.add(len(text), now - self._last_text_at)
+        self._first_text_at = now if self._first_text_at is None else self._first_text_at
+        self._last_text_at = None if self._unspoken else now
         self._queue(self._chunker.feed(text))
         self.keep_up()
 
@@ -86,6 +100,9 @@ class Playback:
         """Synthesise what is left of the text, since no more is coming for now."""
         self._queue(self._chunker.finish())
         self._chunker, self._offset = Chunker(self._speech.language), len(self.text)
+        self._last_text_at, self._chunked = None, len(self.text)
+        if not self._unspoken:
+            self._release()
 
     def cancel(self) -> None:
         if self._synthesis:
@@ -93,19 +110,21 @@ class Playback:
         with self._lock:
             self._unspoken.clear()
             self._pieces.clear()
+            self._held.clear()
 
     def keep_up(self) -> None:
         """Speak an unfinished clause if the speaker would otherwise have nothing to play."""
-        if not self._hurries or self._unspoken or self._first_text is None:
+        if not self._hurries or self._unspoken or self._first_text_at is None:
+            return
+        if self._pace.load > _WHOLE_CLAUSES:
             return
         with self._lock:
             in_hand = sum(len(piece.samples) - piece.played for piece in self._pieces) / self.rate
-        since, length = self._first_text
-        elapsed = self._clock() - since
         if self.started or self.has_sound:
-            wanted = self.started and in_hand < _RUNNING_LOW
+            needed = _RESERVE + 1.5 * self._pace.synthesis.of(len(self.text) - self._chunked)
+            wanted = self.started and in_hand < needed
         else:
-            wanted = elapsed >= _FIRST_WAIT and (len(self.text) - length) / elapsed >= _KEEPS_AHEAD
+            wanted = self._clock() - self._first_text_at >= _FIRST_WAIT
         if wanted and (chunk := self._chunker.hurry(_FIRST_WORDS)):
             self._queue([chunk])
 
@@ -136,23 +155,33 @@ class Playback:
         return self.text[: piece.offset + piece.chunk.end] if piece else ""
 
     def _queue(self, chunks: list[Chunk]) -> None:
-        self._unspoken += [(chunk, self._offset) for chunk in chunks]
+        for chunk in chunks:
+            self._unspoken.append((chunk, self._offset))
+            self._last_text_at, self._chunked = None, self._offset + chunk.end
         if self._unspoken and (self._synthesis is None or self._synthesis.done()):
             self._synthesis = self._scope.spawn(self._synthesise())
 
     async def _synthesise(self) -> None:
         while self._unspoken:
-            chunk, offset = self._unspoken[0]
+            (chunk, offset), began = self._unspoken[0], self._clock()
             try:
                 samples = await asyncio.to_thread(self._sound_of, chunk.text)
             except Exception as error:
                 self.error = error
             else:
-                if len(samples):
-                    with self._lock:
-                        self._pieces.append(_Piece(chunk, offset, samples))
+                self._pace.synthesis.add(chunk.end - chunk.start, self._clock() - began)
+                self._pace.speech.add(chunk.end - chunk.start, len(samples) / self.rate)
+                self._held += [_Piece(chunk, offset, samples)] if len(samples) else []
             self._unspoken.popleft()
+            flushed = not self._unspoken and self._offset == len(self.text)
+            if flushed or self._pace.load <= _WHOLE_SENTENCES or _SENTENCE_END.search(chunk.text):
+                self._release()
             self._on_change()
+
+    def _release(self) -> None:
+        with self._lock:
+            self._pieces += self._held
+            self._held = []
 
     def _sound_of(self, text: str) -> Samples:
         return self._speech.voice.synthesise(text).resampled(self.rate).samples

@@ -30,6 +30,7 @@ from boltvoice.speech.loading import Speech
 from boltvoice.speech.vad import VoiceActivityDetector
 from boltvoice.voice.casting import Casting, SpeechLoader
 from boltvoice.voice.events import Heard, ReplyPlayed, SpeechFailed, Timeline, TurnRefused, UserStarted
+from boltvoice.voice.pace import Pace
 from boltvoice.voice.playback import Playback
 from boltvoice.voice.turn_taking import Action, EndTurn, Prefill, Speculate, Step, TurnTaking
 
@@ -58,7 +59,7 @@ class TurnPolicy:
 class FastPath:
     """The ways in which stages overlap. A benchmark turns them off one at a time."""
 
-    listen_ahead: bool = True
+    partial_transcripts: bool = True
     speculate: bool = True
     hurry: bool = True
 
@@ -95,9 +96,10 @@ class VoiceSession:
             longest_utterance=limits().utterance_seconds,
             push_to_talk=not policy.vad,
             wake_phrase=policy.wake_phrase,
-            listen_ahead=fast_path.listen_ahead,
+            partial_transcripts=fast_path.partial_transcripts,
         )
         self._fast_path = fast_path
+        self._pace = Pace()
         self._loop = asyncio.get_running_loop()
         self._scope = TaskScope()
         self._casting = Casting(self.core.first_agent, speech, load_speech, self._scope, self._report_failure)
@@ -125,6 +127,7 @@ class VoiceSession:
         self.core.listeners.remove(self._follow)
         self.core.set_busy(False)
         self._close()
+        self.vad.close()
         await self._scope.aclose()
 
     async def run(self, transport: Transport) -> None:
@@ -302,7 +305,12 @@ class VoiceSession:
     def _speak(self, response: Response) -> None:
         if response.window.options.spoken and response not in self.playbacks:
             playback = Playback(
-                self._speech, self.rate, self._scope, self._update, hurry=self._fast_path.hurry
+                self._speech,
+                self.rate,
+                self._scope,
+                self._update,
+                pace=self._pace,
+                hurry=self._fast_path.hurry,
             )
             response.playback = self.playbacks[response] = playback
 

@@ -21,13 +21,13 @@ from boltvoice.voice.endpointing import (
     settled_words,
 )
 
-# Seconds.
+# Seconds. The VAD reports silence about 0.12 s after the sound has ended, which comes on top.
 _ONSET = 0.09
 _PAUSE = 0.03
 _SILENCE_AFTER = {
-    Ending.ANSWER: 0.3,
-    Ending.QUESTION: 0.5,
-    Ending.STATEMENT: 0.8,
+    Ending.ANSWER: 0.2,
+    Ending.QUESTION: 0.25,
+    Ending.STATEMENT: 0.5,
     Ending.OPEN: 1.2,
     Ending.DANGLING: 1.8,
 }
@@ -105,14 +105,14 @@ class TurnTaking:
         longest_utterance: float = 120.0,
         push_to_talk: bool = False,
         wake_phrase: str | None = None,
-        listen_ahead: bool = True,
+        partial_transcripts: bool = True,
     ) -> None:
         self.push_to_talk = push_to_talk
         self._clock = clock
         self._language = language
         self._longest_utterance = longest_utterance
         self._wake_phrase = wake_phrase
-        self._listen_ahead = listen_ahead
+        self._partial_transcripts = partial_transcripts
         self._utterance: _Utterance | None = None
         self._quiet_at = clock()
         self._replying = False
@@ -160,7 +160,9 @@ class TurnTaking:
             utterance.text = text
         if text and complete:
             actions.append(Speculate(text))
-        elif settled := settled_words(text):
+        elif (
+            settled := settled_words(text)
+        ) and self.silence <= _PAUSE:  # In a pause, the last pass comes first.
             actions.append(Prefill(settled))
         return actions + self._decide()
 
@@ -233,7 +235,7 @@ class TurnTaking:
         # Each pass covers the whole utterance, so in a long one they come less often.
         due = now - utterance.listened_at >= max(_LISTEN_EVERY, (now - utterance.began) / 8)
         if utterance.recognising is None and (
-            paused or (due and (self._listen_ahead or utterance.over_reply))
+            paused or (due and (self._partial_transcripts or utterance.over_reply))
         ):
             utterance.recognising, utterance.recognising_all = utterance.voiced_at, paused
             utterance.listened_at = now
