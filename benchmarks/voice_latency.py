@@ -12,18 +12,23 @@ import platform
 import tempfile
 from pathlib import Path
 
-from latency.agents import CONFERENCE, SHOP, SHOP_QUESTION, TWIN_ANSWER, TWIN_CALL
-from latency.clips import clip_of, read_clips, with_pauses
+from latency.agents import CONFERENCE, SHOP, SHOP_THAT_SAYS
+from latency.clips import read_clips, spoken, with_pauses
+from latency.questions import LONG_ANSWERS, TO_THE_SHOP
 from latency.stage import CONTEXT, our_side, put, their_side
-from latency.summary import compare, guards
+from latency.summary import compare, guards, summarise
 from latency.techniques import measure_techniques
 from latency.theirs import VERSION, pipecat_python
 
 import boltvoice
+from boltvoice.chat.dialect import spell
+from boltvoice.chat.dialects.bolt import Bolt
 from boltvoice.models.memory.machine import physical_cores
 from boltvoice.models.twin import write_twin
 
-PARTS = ("main", "pauses", "free", "tool", "techniques", "twin")
+PARTS = ("main", "pauses", "free", "tool", "say", "techniques", "twin")
+VISIT = 4
+"""Turns of a conversation in the shop."""
 DATA = Path(__file__).parent.parent.parent / "shared" / "data"
 
 
@@ -38,71 +43,89 @@ async def recorded_replies(clips, file):
     return json.loads(file.read_text(encoding="utf-8"))
 
 
-async def passes(sides, agent, clips, outputs, count, *, fresh=False, whole=True):
-    """`fresh` sides have just begun a conversation."""
-    turns = {side.name: [] for side in sides}
-    for number in range(count):
-        for side in sides if number or not fresh else ():
+async def conversations(sides, agent, clips, outputs=None, *, length=None, whole=True):
+    """Each side's turns, in conversations of `length` turns."""
+    turns, length = {side.name: [] for side in sides}, length or len(clips)
+    for first in range(0, len(clips), length):
+        for side in sides:
             await side.begin(agent)
-        for name, more in (await put(sides, clips, outputs, whole=whole)).items():
+        for name, more in (await put(sides, clips[first : first + length], outputs, whole=whole)).items():
             turns[name] += more
-    return compare(turns)
+    return turns
 
 
-def first_turn(sides, compared):
-    return {
-        side.name: {"ready_s": side.ready_s, "wait_ms": compared["each_turn"][side.name][0]["wait_ms"]}
-        for side in sides
-    }
+def starts(ours, theirs):
+    return {"ready_s": {"boltvoice": ours.ready_s, "pipecat": theirs.ready_s}, "llama_cpp": theirs.settings}
 
 
 async def measure(options):
     """Yields each part's figures as they come."""
     parts, python, clips = options.parts, pipecat_python(), read_clips(options.data)
     with tempfile.TemporaryDirectory() as folder:
-        replies = await recorded_replies(clips, options.replies or Path(folder) / "replies.json")
-
-    async with our_side("small", CONFERENCE) as ours:
-        question = clip_of("stock", SHOP_QUESTION, ours.speech.voice.synthesise(SHOP_QUESTION))
-        if {"main", "pauses", "free"} & {*parts}:
-            async with their_side("small", CONFERENCE, python, native=True) as theirs:
-                sides = [ours, theirs]
-                if "main" in parts:
-                    main = await passes(sides, CONFERENCE, clips, replies, options.passes, fresh=True)
-                    yield main | {"first_turn": first_turn(sides, main)}
-                if "pauses" in parts:
-                    paused = with_pauses(clips, ours.speech.recogniser)
-                    pauses = await passes(sides, CONFERENCE, paused, replies, 1, whole=False)
-                    yield {"pauses": pauses} | ({"guards": guards(main, pauses)} if "main" in parts else {})
-                if "free" in parts:
-                    yield {"free_running": await passes(sides, CONFERENCE, clips, None, 1, whole=False)}
-        if "tool" in parts:
-            async with their_side("small", SHOP, python, native=False) as theirs:
-                await ours.begin(SHOP)
-                yield {"tool_call": await passes([ours, theirs], SHOP, [question], None, 2, fresh=True)}
-        if "techniques" in parts:
-            yield {"techniques_off_ms": await measure_techniques(ours, clips[1::2], replies, question)}
-
-    if "twin" in parts:
-        with tempfile.TemporaryDirectory() as folder:
+        if {"techniques", "twin"} & {*parts}:
+            replies = await recorded_replies(clips, options.replies or Path(folder) / "replies.json")
+        if {*parts} - {"twin"}:
+            async with our_side("small", CONFERENCE):
+                pass  # So that the next start is not the very first.
+        if {"main", "pauses", "free", "tool"} & {*parts}:
+            async for figures in beside_pipecat(parts, python, clips, options.passes):
+                yield figures
+        if {"say", "techniques"} & {*parts}:
+            async with our_side("small", SHOP) as ours:
+                questions = spoken(TO_THE_SHOP[:8])
+                if "say" in parts:
+                    turns = await conversations([ours], SHOP_THAT_SAYS, questions, length=VISIT)
+                    yield {"say": summarise(turns[ours.name])}
+                if "techniques" in parts:
+                    figures = await measure_techniques(ours, clips[1::2], replies, questions[:VISIT])
+                    yield {"techniques_off_ms": figures}
+        if "twin" in parts:
             twin = options.twin or Path(folder) / "twin.gguf"
             if not twin.exists():
                 write_twin(twin, vocab=options.vocab if options.vocab.exists() else None)
-            yield {"twin": await measure_twin(str(twin), python, clips[1:4], replies, question)}
+            yield {"twin": await measure_twin(str(twin), python, clips[1:9], replies)}
 
 
-async def measure_twin(twin, python, clips, replies, question):
-    """Bolt's true cost. Its weights are random, so every reply is forced and nothing runs free."""
+async def beside_pipecat(parts, python, clips, passes):
+    async with (
+        our_side("small", CONFERENCE) as ours,
+        their_side("small", CONFERENCE, python, own_route=True) as theirs,
+    ):
+        sides = [ours, theirs]
+        yield starts(ours, theirs)
+        if "main" in parts:
+            yield compare(await conversations(sides, CONFERENCE, clips * passes, length=len(clips)))
+        if "pauses" in parts:
+            paused = with_pauses(clips, ours.speech.recogniser)
+            yield {"pauses": compare(await conversations(sides, CONFERENCE, paused, whole=False))}
+        if "free" in parts:
+            yield {"free_running": compare(await conversations(sides, CONFERENCE, spoken(LONG_ANSWERS)))}
+        if "tool" in parts:
+            yield {"tool_call": compare(await conversations(sides, SHOP, spoken(TO_THE_SHOP), length=VISIT))}
+
+
+async def measure_twin(twin, python, clips, replies):
+    """Bolt's true cost. Its weights are random, so every reply is forced."""
+    questions, parameters = (
+        TO_THE_SHOP[:8],
+        {tool.name: [*tool.parameters["properties"]] for tool in SHOP.tools},
+    )
+    forced = {
+        text: (
+            spell([*Bolt.write_calls([boltvoice.ToolCall("", name, {parameters[name][0]: value})])]),
+            answer,
+        )
+        for text, name, value, answer in questions
+    }
     async with our_side(twin, CONFERENCE):
         pass  # So that the next start is not the very first.
     async with (
         our_side(twin, CONFERENCE) as ours,
-        their_side(twin, CONFERENCE, python, native=False) as theirs,
+        their_side(twin, CONFERENCE, python, own_route=False) as theirs,
     ):
-        sides = [ours, theirs]
-        figures = await passes(sides, CONFERENCE, clips, replies, 1, fresh=True)
-        tool = await passes(sides, SHOP, [question], {question.text: (TWIN_CALL, TWIN_ANSWER)}, 1)
-        return figures | {"first_turn": first_turn(sides, figures), "tool_call": tool}
+        plain = await conversations([ours, theirs], CONFERENCE, clips, replies)
+        tool = await conversations([ours, theirs], SHOP, spoken(questions), forced, length=VISIT)
+        return starts(ours, theirs) | compare(plain) | {"tool_call": compare(tool)}
 
 
 async def main():
@@ -128,6 +151,7 @@ async def main():
     }
     async for figures in measure(options):
         report |= figures
+        report["guards"] = guards(report)
         options.json.write_text(json.dumps(report, indent=1), encoding="utf-8")
     print(json.dumps({key: report[key] for key in ("ratio_p50", "ratio_p90", "guards") if key in report}))
 

@@ -1,4 +1,4 @@
-"""The wait for the first token of a typed turn with the shop agent, through the whole of `boltvoice.load`.
+"""The time to the first token of a typed turn with the shop agent, through the whole of `boltvoice.load`.
 
     python -m benchmarks.gpu.turns TWIN.gguf [--drafter auto]
 

@@ -1,7 +1,10 @@
-"""The two agents that both sides play."""
+"""The agents that both sides play."""
 
-from boltvoice import Agent
-from boltvoice.examples import shop
+import functools
+from dataclasses import replace
+
+from boltvoice import Agent, Say, tool
+from latency import tools
 
 # About 550 tokens with the dialect's additions. The conference is made up.
 CONFERENCE = Agent(
@@ -39,8 +42,30 @@ CONFERENCE = Agent(
     """
 )
 
-SHOP = shop.agent
-SHOP_QUESTION = "Have you got a screen for an iPhone 17?"
-# The twin's weights are random, so its call and its answer are forced.
-TWIN_CALL = '<|tool_call>call:check_stock{part:<|"|>iPhone 17 screen<|"|>}<tool_call|>'
-TWIN_ANSWER = "Yes, we have two in stock."
+SHOP = Agent(
+    """
+    ROLE
+    You work the counter of a phone repair shop.
+
+    PERSONALITY
+    Friendly and direct. One short sentence is enough.
+
+    TASK RULES
+    If asked whether you have a part, check the stock and say how many there are.
+    If asked what something costs, get the price. Never guess a count or a price.
+    If asked about a repair, look up its status. If asked for an appointment, book it.
+    """,
+    tools=[tool(read_only=function in tools.LOOKUPS)(function) for function in tools.ALL],
+)
+
+
+def _saying(function):
+    @functools.wraps(function)
+    def say(**arguments):
+        [(fact, value)] = (result := function(**arguments)).items()
+        return Say(f"{fact.replace('_', ' ').capitalize()}, {value}.", result=result)
+
+    return say
+
+
+SHOP_THAT_SAYS = replace(SHOP, tools=[replace(one, function=_saying(one.function)) for one in SHOP.tools])

@@ -2,14 +2,17 @@
 
 import json
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 from speech import words
 
 from boltvoice.speech.audio import Audio
 from boltvoice.speech.audio_files import read_audio
+from boltvoice.speech.loading import load_voice
 from boltvoice.speech.vad import FRAME, Detector
 from latency.card import RATE
+from latency.questions import VOICES
 
 _BEFORE, _AFTER = RATE * 4 // 10, RATE * 7 // 10
 
@@ -26,6 +29,15 @@ def read_clips(folder):
     lines = (folder / "transcripts.jsonl").read_text(encoding="utf-8").splitlines()
     return [
         clip_of(row["file"], row["text"], read_audio(folder / row["file"])) for row in map(json.loads, lines)
+    ]
+
+
+def spoken(questions):
+    """The questions, with the voices taking turns."""
+    voices = cycle([(name, load_voice("en", name)) for name in VOICES])
+    return [
+        clip_of(name, question.text, voice.synthesise(question.text))
+        for question, (name, voice) in zip(questions, voices, strict=False)
     ]
 
 

@@ -30,20 +30,21 @@ def forcing(tokenizer, output):
 class Forced:
     """An engine that answers a user with `outputs[0]`, and a tool's result with `outputs[1]`.
 
-    A request that has a grammar of its own takes no shortcuts, so nothing is batched because it is forced.
+    Drafts know nothing of it, and a request with a grammar of its own takes no shortcuts, so nothing is
+    batched because it is forced.
     """
 
     def __init__(self, engine):
         self.engine = engine
         self.outputs = ()
-        self.reads_ahead = True
+        self.prefills = True
 
     def __getattr__(self, name):
         return getattr(self.engine, name)
 
     async def prefill(self, request):
         # With no history, it is the warm-up.
-        if self.reads_ahead or [message.content for message in request.prompt.messages[1:]] == [""]:
+        if self.prefills or [message.content for message in request.prompt.messages[1:]] == [""]:
             await self.engine.prefill(request)
 
     async def generate(self, request):
@@ -53,8 +54,3 @@ class Forced:
         async with contextlib.aclosing(self.engine.generate(request)) as stream:
             async for event in stream:
                 yield event
-
-    async def forget(self):
-        """Empty the engine's cache."""
-        async with self.engine.scheduler.lease() as slot:
-            await self.engine.cache.erase(slot)

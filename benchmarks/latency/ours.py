@@ -4,7 +4,7 @@ import asyncio
 import sys
 import time
 
-from boltvoice import Model, ReplyText, TurnStarted
+from boltvoice import Model, ReplyText, ToolStarted, TurnStarted
 from boltvoice.voice.events import Heard, Timeline
 from boltvoice.voice.session import FastPath, VoiceSession
 from boltvoice.voice.transports.duplex import Duplex
@@ -20,13 +20,10 @@ class Ours:
         self.fast_path = FastPath()
         self._conversation = None
 
-    async def begin(self, agent, *, warm=True):
-        """A new conversation, with nothing cached but the prefix on disk."""
+    async def begin(self, agent):
         await self.aclose()
-        await self.engine.forget()
         self._conversation = Model(self.engine).conversation(agent)
-        if warm:
-            await self._conversation.warm()
+        await self._conversation.warm()
 
     async def aclose(self):
         if self._conversation:
@@ -38,18 +35,19 @@ class Ours:
         async with VoiceSession(conversation, self.speech, fast_path=self.fast_path) as session:
             duplex = Duplex(session, RATE)
             card = Card(clip.samples, clip.last_voiced)
+            session.play = card.tapping(session.play, session.rate)
             watching = asyncio.create_task(_watch(session.events(), card))
 
             def all_synthesised():
                 return session.core.idle and not any(one.synthesising for one in session.playbacks.values())
 
             async for block in card.microphone(lambda: card.answered and (not whole or all_synthesised())):
-                card.play(duplex.speaker(BLOCK * session.rate // RATE), session.rate)
+                duplex.speaker(BLOCK * session.rate // RATE)
                 duplex.microphone(block)
-            card.play(session.play(sys.maxsize), session.rate)
+            session.play(sys.maxsize)
             await asyncio.sleep(0)
         await watching
-        return card.result()
+        return card.result(whole)
 
 
 async def _watch(events, card):
@@ -62,6 +60,8 @@ async def _watch(events, card):
                 card.turn_final()
             case ReplyText(text):
                 card.reply += text
+            case ToolStarted(call):
+                card.called(call.name, call.arguments)
             case Timeline():
                 card.mark(
                     "first_token", time.perf_counter() - (event.first_sound_ms - event.first_token_ms) / 1000

@@ -3,10 +3,13 @@
 import asyncio
 import functools
 import json
+import re
 import sys
 from pathlib import Path
 
+import faster_whisper.transcribe
 import numpy as np
+from faster_whisper.audio import pad_or_trim
 from loguru import logger
 from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
 from pipecat.adapters.llm.schemas.tools_schema import ToolsSchema
@@ -31,11 +34,16 @@ from pipecat.transports.base_output import BaseOutputTransport
 from pipecat.transports.base_transport import TransportParams
 from pipecat.turns.user_stop import TurnAnalyzerUserTurnStopStrategy
 from pipecat.turns.user_turn_strategies import UserTurnStrategies
+from pipecat.utils.text.base_text_aggregator import Aggregation, TextType
+from pipecat.utils.text.simple_text_aggregator import SimpleTextAggregator
 from pipecat.workers.runner import WorkerRunner
 
+from latency import tools as shop
 from latency.card import RATE, Card
 
 VOICE_RATE = 22_050
+# 15 s, in place of Whisper's 30 s. Of 30, 20, 15 and 10 s it is the shortest that adds no word error.
+WHISPER_FRAMES = 1500
 
 
 class Microphone(BaseInputTransport):
@@ -71,6 +79,17 @@ class Probe(FrameProcessor):
         await self.push_frame(frame, direction)
 
 
+class Clauses(SimpleTextAggregator):
+    """Gives the voice each clause as it ends. Pipecat's own waits for the start of the next sentence."""
+
+    async def aggregate(self, text):
+        for character in text:
+            self._text += character
+            if re.search(r"(?:\D[.,;:!?]|\d[.,;:!?] )$", self._text):
+                clause, self._text = self._text.strip(), ""
+                yield Aggregation(text=clause, type=TextType.SENTENCE)
+
+
 class Bot:
     def __init__(self, whisper, voice, base_url, key):
         self.card = None
@@ -85,9 +104,11 @@ class Bot:
         stt._model.transcribe = functools.partial(
             stt._model.transcribe, beam_size=1, temperature=0, without_timestamps=True
         )
+        faster_whisper.transcribe.pad_or_trim = functools.partial(pad_or_trim, length=WHISPER_FRAMES)
         list(stt._model.transcribe(np.zeros(RATE, dtype=np.float32), language="en")[0])
         voice = Path(voice)
         tts = PiperTTSService(download_dir=voice.parent, settings=PiperTTSService.Settings(voice=voice.stem))
+        tts._text_aggregator = Clauses()
         list(tts._voice.synthesize("Warm."))
         self._llm = OpenAILLMService(
             base_url=base_url,
@@ -116,7 +137,7 @@ class Bot:
             enable_rtvi=False,
         )
 
-    async def begin(self, system, tools, results):
+    async def begin(self, system, tools):
         """A new conversation, and a warm-up request that puts its prompt into llama.cpp's cache."""
         self._context.set_messages([{"role": "system", "content": system}])
         functions = [tool["function"] for tool in tools]
@@ -127,8 +148,8 @@ class Bot:
             for f in functions
         ]
         self._context.set_tools(*([ToolsSchema(schemas)] if tools else []))
-        for name, result in results.items():
-            self._llm.register_function(name, functools.partial(_answer, result))
+        for function in functions:
+            self._llm.register_function(function["name"], self._call)
         await self._llm._client.chat.completions.create(
             model="nemotron-bolt",
             messages=[*self._context.get_messages(), {"role": "user", "content": "Hi"}],
@@ -137,18 +158,19 @@ class Bot:
         )
         return {}
 
-    async def turn(self, clip, last_voiced, grammar, whole):
-        self._llm._settings.extra = {
-            "extra_body": {"cache_prompt": True, **({"grammar": grammar} if grammar else {})}
-        }
+    async def turn(self, clip, last_voiced, whole):
         self.card = card = Card(np.load(clip), last_voiced)
         async for block in card.microphone(lambda: card.answered and (self._spoken or not whole)):
             audio = (np.clip(block, -1, 1) * 32767).astype(np.int16).tobytes()
             await self._microphone.push_audio_frame(frames.InputAudioRawFrame(audio, RATE, 1))
-        result = card.result()
+        result = card.result(whole)
         if not whole:
             await self.worker.queue_frame(frames.InterruptionFrame())
         return result
+
+    async def _call(self, params):
+        self.card.called(params.function_name, params.arguments)
+        await params.result_callback(getattr(shop, params.function_name)(**params.arguments))
 
     def _heard(self, frame):
         if isinstance(frame, frames.TranscriptionFrame):
@@ -170,10 +192,6 @@ class Bot:
     def _played(self, frame):
         if isinstance(frame, frames.LLMFullResponseEndFrame) and self.card.answered:
             self._spoken = True
-
-
-async def _answer(result, params):
-    await params.result_callback(result)
 
 
 async def main():

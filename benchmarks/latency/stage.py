@@ -2,24 +2,33 @@
 
 import asyncio
 import contextlib
+import json
+import os
 import sys
 import time
 from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from unittest import mock
 
 import psutil
+from decoding.native import native_server
 
+from boltvoice.engine.client import LlamaClient
 from boltvoice.engine.loading import start_engine
+from boltvoice.models.builds import find_build
 from boltvoice.speech.loading import load_speech
 from latency.forcing import Forced
 from latency.ours import Ours
 from latency.theirs import start_pipecat
 
 CONTEXT = 4096
+TEMPLATE = {"LLAMA_ARG_CHAT_TEMPLATE_FILE": str(Path(__file__).with_name("smollm.jinja"))}
 
 
 @contextlib.asynccontextmanager
 async def our_side(model, agent):
-    started = time.perf_counter()
+    started = _with_file_cached(model)
     async with contextlib.aclosing(await start_engine(model, context=CONTEXT)) as engine:
         side = Ours(Forced(engine), load_speech())
         await side.begin(agent)
@@ -29,14 +38,17 @@ async def our_side(model, agent):
 
 
 @contextlib.asynccontextmanager
-async def their_side(model, agent, python, *, native):
-    """Pipecat has a llama.cpp of its own, of the same build and with the same settings."""
-    async with contextlib.aclosing(await start_engine(model, context=CONTEXT)) as engine:
-        started = time.perf_counter()
-        await restart(engine, chat_route=native)
-        async with start_pipecat(Forced(engine), python, native=native) as side:
+async def their_side(model, agent, python, *, own_route):
+    """Pipecat has llama.cpp built for this CPU, at the settings that are fastest for a turn."""
+    loading = start_engine(model, context=CONTEXT, llama_server=native_server(), drafter="off")
+    async with contextlib.aclosing(await loading) as engine:
+        settings = await _best_settings(engine)
+        started = _with_file_cached(model)
+        with mock.patch.dict(os.environ, TEMPLATE if own_route else {}):
+            await restart(engine, chat_route=own_route, **settings)
+        async with start_pipecat(Forced(engine), python, own_route=own_route) as side:
             await side.begin(agent)
-            side.ready_s = round(time.perf_counter() - started, 1)
+            side.ready_s, side.settings = round(time.perf_counter() - started, 1), settings
             yield side
 
 
@@ -58,9 +70,37 @@ async def put(sides, clips, outputs=None, *, whole=True):
             times = " ".join(
                 f"{key[:-3]} {value:.0f}" for key, value in result.items() if key.endswith("_ms")
             )
-            cut = " CUT OFF" * result["cut_off"]
-            print(f"{side.name:9} {clip.name}{cut}: {times} | {result['transcript']}", file=sys.stderr)
+            story = " | ".join(str(result[key]) for key in ("transcript", "calls", "reply") if result[key])
+            print(f"{side.name:9}{' EARLY' * result['early']} {times} | {story}", file=sys.stderr)
     return turns
+
+
+async def _best_settings(engine):
+    """Repacked or not, and with flash attention or not: 24 new tokens and 12 written, at a depth of 512."""
+    kept = native_server().with_name(f"best-{engine.name}.json")
+    if not kept.exists():
+        client, trials = LlamaClient(engine.server.http), []
+        for loading, flash in product(("copied", "mapped"), (True, False)):
+            await restart(
+                engine, **(settings := {"loading": loading, "flash_attention": flash, "batch": 512})
+            )
+            await client.read(0, history := list(range(1000, 1512)))
+            for first in (2000, 3000, 4000):
+                started, options = time.perf_counter(), {"n_predict": 12, "ignore_eos": True}
+                _ = [_ async for _ in client.complete(0, [*history, *range(first, first + 24)], options)]
+                trials.append((time.perf_counter() - started, settings))
+        print(*trials, sep="\n", file=sys.stderr)
+        kept.write_text(json.dumps(min(trials, key=lambda trial: trial[0])[1]), encoding="utf-8")
+    return json.loads(kept.read_bytes())
+
+
+def _with_file_cached(model):
+    """Read the model into the system's page cache, so that both sides start alike. Returns the time."""
+    if path := find_build(model).path:
+        with path.open("rb") as file:
+            while file.read(2**24):
+                pass
+    return time.perf_counter()
 
 
 async def _machine_at_rest():

@@ -3,11 +3,15 @@
 import numpy as np
 from speech import word_errors, words
 
-STAGES = ("transcript_ms", "first_token_ms", "turn_final_ms", "wait_ms")
+from latency.questions import TO_THE_SHOP
+
+STAGES = ("transcript_ms", "first_token_ms", "turn_final_ms", "tool_ms", "wait_ms")
+EXPECTED = {question.text: question for question in TO_THE_SHOP}
 
 
 def percentile(turns, key, share):
-    return round(float(np.percentile([turn[key] for turn in turns if key in turn], share)), 1)
+    values = [turn[key] for turn in turns if key in turn]
+    return round(float(np.percentile(values, share)), 1) if values else None
 
 
 def summarise(turns):
@@ -16,16 +20,29 @@ def summarise(turns):
     errors = sum(
         word_errors(words(turn["transcript"]), truth) for turn, truth in zip(turns, said, strict=True)
     )
+    # A question for a tool is timed only if it got a call, with no filler ahead of the answer.
+    timed = [turn for turn in turns if turn["said"] not in EXPECTED or (turn["calls"] and not turn["filler"])]
     return {
         "turns": len(turns),
-        "p50_ms": percentile(turns, "wait_ms", 50),
-        "p90_ms": percentile(turns, "wait_ms", 90),
-        "stages": {stage: percentile(turns, stage, 50) for stage in STAGES},
+        "timed_turns": len(timed),
+        "p50_ms": percentile(timed, "wait_ms", 50),
+        "p90_ms": percentile(timed, "wait_ms", 90),
+        "stages": {stage: percentile(timed, stage, 50) for stage in STAGES},
         "word_errors_percent": round(100 * errors / sum(map(len, said)), 2),
-        "cut_off": sum(turn["cut_off"] for turn in turns),
-        "talked_over": sum(turn["talked_over"] for turn in turns),
+        "early_endings": sum(turn["early"] for turn in turns),
+        "right_calls": sum(map(_is_right, turns)),
         "silence_in_reply_ms": round(float(np.mean([turn["silence_in_reply_ms"] for turn in turns])), 1),
+        "stalls_ms": round(float(np.mean([turn["stalls_ms"] for turn in turns])), 1),
     }
+
+
+def _is_right(turn):
+    """Whether it made just the expected call, with every word of the expected value, or its plural."""
+    if len(turn["calls"]) != 1 or turn["said"] not in EXPECTED:
+        return False
+    ((name, arguments),), expected = turn["calls"], EXPECTED[turn["said"]]
+    given = str([*arguments.values()]).lower()
+    return name == expected.tool and all(word[:6] in given for word in str(expected.value).lower().split())
 
 
 def compare(turns):
@@ -40,15 +57,20 @@ def compare(turns):
     }
 
 
-def guards(main, pauses):
-    """Whether the speed was bought with mistakes."""
-    ours, theirs = main["boltvoice"], main["pipecat"]
+def guards(report):
+    """Whether the speed was bought with mistakes, over all the parts on `small` that have run."""
+    parts = [report, *(report.get(name, {}) for name in ("free_running", "tool_call", "pauses"))]
+    ours, theirs = (
+        [turn for part in parts for turn in part.get("each_turn", {}).get(side, ())]
+        for side in ("boltvoice", "pipecat")
+    )
+    if not ours:
+        return {}
+    whole = summarise([turn for turn in ours if turn["whole"]] or ours)
+    ours, theirs = summarise(ours), summarise(theirs)
     return {
-        "same_replies": all(
-            one["reply"] == other["reply"] for one, other in zip(*main["each_turn"].values(), strict=True)
-        ),
-        "word_errors_within_1_point": ours["word_errors_percent"] <= theirs["word_errors_percent"] + 1,
-        "no_more_cut_off": ours["cut_off"] <= theirs["cut_off"],
-        "no_more_cut_off_with_pauses": pauses["boltvoice"]["cut_off"] <= pauses["pipecat"]["cut_off"],
-        "no_more_silence_in_reply": ours["silence_in_reply_ms"] <= theirs["silence_in_reply_ms"],
+        "word_errors_no_worse": ours["word_errors_percent"] <= theirs["word_errors_percent"],
+        "early_endings_no_worse": ours["early_endings"] <= theirs["early_endings"],
+        "right_calls_no_worse": ours["right_calls"] >= theirs["right_calls"],
+        "stalls_under_200_ms": whole["stalls_ms"] < 200,
     }

@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from boltvoice import Model
-from boltvoice.agent.conventions import EXPLANATION
+from boltvoice.agent.conventions import system_message
+from boltvoice.chat.dialect import spell
 from boltvoice.chat.messages import Message, Prompt
 from boltvoice.chat.wire import tool_to_wire
 from boltvoice.models.memory.machine import physical_cores
@@ -27,7 +28,6 @@ from boltvoice.settings import cache_dir
 from boltvoice.speech.loading import voice_files
 from boltvoice.speech.whisper.store import model_folder
 from latency.agents import SHOP
-from latency.forcing import forcing
 
 VERSION = "1.15.0"
 
@@ -48,29 +48,21 @@ def pipecat_python():
 class Theirs:
     name = "pipecat"
 
-    def __init__(self, engine, worker, folder, native):
+    def __init__(self, engine, worker, folder, own_route):
         self.engine = engine
         self._worker = worker
         self._clip = folder / "clip.npy"
-        self._native = native
+        self._own_route = own_route
 
     async def begin(self, agent):
-        await self.engine.forget()
         self.engine.outputs = ()
-        await self.order(
-            do="begin",
-            system=self._system_text(agent),
-            tools=[tool_to_wire(tool.spec) for tool in agent.tools],
-            results={"check_stock": SHOP.tools[0]("iPhone 17 screen")} if agent.tools else {},
-        )
+        tools = [tool_to_wire(tool.spec) for tool in agent.tools]
+        await self.order(do="begin", system=self._system_text(agent), tools=tools)
 
     async def turn(self, clip, outputs=(), *, whole=True):
         np.save(self._clip, clip.samples)
         self.engine.outputs = outputs
-        grammar = forcing(self.engine.tokenizer, outputs[0]) if outputs and self._native else None
-        return await self.order(
-            do="turn", clip=str(self._clip), last_voiced=clip.last_voiced, grammar=grammar, whole=whole
-        )
+        return await self.order(do="turn", clip=str(self._clip), last_voiced=clip.last_voiced, whole=whole)
 
     async def order(self, **order):
         self._worker.stdin.write(json.dumps(order).encode() + b"\n")
@@ -79,24 +71,26 @@ class Theirs:
         return json.loads(line)
 
     def _system_text(self, agent):
-        """The system prompt that our side's model reads, with the dialect's sentence about speaking."""
-        system = Message("system", f"{agent.instructions}\n\n{EXPLANATION}")
-        rendered = self.engine.dialect.render(Prompt((system, Message("user", "Hi")), conversational=True))
-        text = next(part for part in rendered.segments if isinstance(part, str) and system.content in part)
-        return text[text.index(system.content) :]
+        """All that our side's model reads before the user's turn, as far as the route does not add it."""
+        system = system_message(agent.instructions)
+        tools = tuple(tool.spec for tool in agent.tools) if self._own_route else ()
+        prompt = Prompt((system, Message("user")), tools, conversational=True)
+        text = spell(self.engine.dialect.render(prompt, unfinished=True).segments)
+        end = text.rindex(spell(self.engine.dialect.stop_tokens[:1]) if self._own_route else "<turn|>")
+        return text[text.index(system.content) : end]
 
 
 @contextlib.asynccontextmanager
-async def start_pipecat(engine, python, *, native):
-    """With `native`, Pipecat talks to llama.cpp's own chat route.
+async def start_pipecat(engine, python, *, own_route):
+    """With `own_route`, Pipecat talks to llama.cpp's chat route.
 
-    That route needs a chat template with tools, which neither `small` nor the twin has. For those parts it
-    talks to our chat route, with no disk cache and no shortcuts, so that both sides read the same tokens.
+    That route refuses a grammar beside tools, so it cannot force the twin's calls. There Pipecat talks to our
+    chat route, in front of the same native llama.cpp, with no disk cache, drafts or shortcuts.
     """
     async with contextlib.AsyncExitStack() as stack:
         http = engine.server.http
         url, key = str(http.base_url).rstrip("/"), http.headers["Authorization"].split()[1]
-        if not native:
+        if not own_route:
             engine.engine.shortcuts = False
             service = Service([SHOP], keep_prompts=False)
             service.start(Model(engine))
@@ -113,7 +107,7 @@ async def start_pipecat(engine, python, *, native):
             stdout=subprocess.PIPE,
         )
         try:
-            side = Theirs(engine, worker, folder, native)
+            side = Theirs(engine, worker, folder, own_route)
             whisper = str(model_folder("base", "ctranslate2"))
             await side.order(whisper=whisper, voice=str(folder / "voice.onnx"), base_url=f"{url}/v1", key=key)
             yield side
