@@ -30,7 +30,7 @@ FILLER = (("Nice day.", "It is."), ("Still there?", "Yes."), ("Hold on.", "Sure.
 
 async def converse(model, turns, summaries):
     conversation = model.conversation(boltvoice.Agent("You are a hotel's concierge.", summarise=summaries))
-    core, trims, notes = core_of(conversation), set(), []
+    core, trims = core_of(conversation), set()
     window, visit = Window(core.options, model.engine), core.visit
     for turn, (text, reply) in zip(range(1, turns), itertools.cycle(FILLER)):
         text, reply = (FACTS[turn][0], "Noted.") if turn in FACTS else (text, reply)
@@ -39,12 +39,17 @@ async def converse(model, turns, summaries):
         window.trim_early(visit)
         trims.add(core.history.first_turn)
         if summaries and await summarise(window, visit, Ticket(Priority.BACKGROUND)):
-            notes.append(visit.notes.text)
-            print(f"turn {turn}: {visit.notes.text}", file=sys.stderr)
+            print(f"turn {turn}: {visit.notes.lines}", file=sys.stderr)
     answers = {wanted: (await conversation.send(question)).reply for _, question, wanted in FACTS.values()}
     await conversation.aclose()
     known = sum(wanted in answer.lower() for wanted, answer in answers.items())
-    return {"known": known, "of": len(FACTS), "answers": answers, "trims": len(trims) - 1, "summaries": notes}
+    return {
+        "known": known,
+        "of": len(FACTS),
+        "answers": answers,
+        "trims": len(trims) - 1,
+        "notes": visit.notes.lines,
+    }
 
 
 async def main():

@@ -6,6 +6,7 @@ import pytest
 
 from boltvoice import Agent
 from boltvoice.agent.conversation import core_of
+from boltvoice.agent.notes import Notes
 from boltvoice.engine.protocol import Priority
 from tests.agent.counter import said
 
@@ -49,19 +50,25 @@ async def test_summary_continues_the_cached_prompt_and_is_shown_after_the_trim(
     assert (
         request.ticket.priority is Priority.BACKGROUND and request.prompt.messages[1].content == "I am Ada."
     )
-    assert not any("She is Ada." in shown(request) for request in scripted.requests)
+    assert not any("She is Ada" in shown(request) for request in scripted.requests)
     await conversation.aclose()
     assert ends[0].transcript[0].content == "I am Ada."
 
     conversation = scripted_model.conversation(AGENT, name="long")
+    scripted.summary = "1. She has a dog.\n2. she is Ada"
     for _ in range(40):
         await conversation.send(FILLER)
-        assert "She is Ada." in shown(scripted.requests[-1])
+        assert "She is Ada" in shown(scripted.requests[-1])
         await pause(conversation)
         if len(scripted.summary_requests) == 3:
             break
-    assert all("She is Ada." in one.prompt.messages[-1].content for one in scripted.summary_requests[1:3])
-    assert len(scripted.summary_requests) == 3
+    assert "earlier: She is Ada; She has a dog\n" in shown(scripted.requests[-1])
+
+
+def test_notes_keep_their_first_and_last_lines():
+    notes = Notes()
+    notes.add("\n".join(f"- fact {number}" for number in range(10)), most_bytes=24)
+    assert (len(notes.lines), notes.lines[0], notes.lines[-1]) == (4, "fact 0", "fact 9")
 
 
 async def test_turns_that_left_with_no_pause_are_summarised_at_the_next(scripted, scripted_model):
@@ -70,7 +77,7 @@ async def test_turns_that_left_with_no_pause_are_summarised_at_the_next(scripted
     await pause(conversation)
     assert "user: I am Ada." in scripted.summary_requests[-1].prompt.messages[-1].content
     await conversation.send("Who am I?")
-    assert "She is Ada." in shown(scripted.requests[-1])
+    assert "She is Ada" in shown(scripted.requests[-1])
 
 
 async def test_turn_does_not_wait_for_a_summary(scripted, scripted_model):

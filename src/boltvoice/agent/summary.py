@@ -18,10 +18,10 @@ from boltvoice.engine.protocol import Ticket
 _FROM_SHARE = 0.55
 """Of the room for history. A trim comes at 0.8, and drops the first 0.4."""
 _MOST_TOKENS = 200
-_ORDER = (
-    "Write short notes on this conversation so far. Keep every fact that the user gave about themselves, "
-    "such as names, numbers and dates, and what was agreed or done. Leave out small talk."
-)
+_NOTES_SHARE = 0.15
+_BYTES_A_TOKEN = 4
+# Asked for a summary or for notes, a small model narrates the small talk, or only agrees.
+_ORDER = "What facts have I told you so far? List them all, with every name, number and date."
 
 
 async def summarise(window: Window, visit: Visit, ticket: Ticket) -> bool:
@@ -33,10 +33,10 @@ async def summarise(window: Window, visit: Visit, ticket: Ticket) -> bool:
         return False
     first_turn = history.first_turn if trim_nears else notes.window_start
     missed, next_turn = list(notes.missed), history.last_turn + 1
-    while len(missed) > 1 and not window.fits([*messages, _order(notes.text, missed)]):
+    while len(missed) > 1 and not window.fits([*messages, _order(missed)]):
         del missed[len(missed) // 2 :]
     request = replace(
-        window.request([*messages, _order(notes.text, missed)], thinking=window.always_thinks),
+        window.request([*messages, _order(missed)], thinking=window.always_thinks),
         max_tokens=min(_MOST_TOKENS, window.room // 8),
         thinking_budget=0,
         calls="none",
@@ -46,15 +46,15 @@ async def summarise(window: Window, visit: Visit, ticket: Ticket) -> bool:
     )
     async with contextlib.aclosing(window.engine.generate(request)) as outputs:
         text = "".join([output.text async for output in outputs if isinstance(output, Words)])
-    notes.text, notes.next_turn = " ".join(valid_text(text).split()) or notes.text, next_turn
-    notes.window_start = first_turn
+    notes.add(valid_text(text), int(window.room * _NOTES_SHARE * _BYTES_A_TOKEN))
+    notes.next_turn, notes.window_start = next_turn, first_turn
     if missed:
         del notes.missed[: len(missed)]
         visit.retell()
     return True
 
 
-def _order(earlier: str, missed: list[str]) -> Message:
-    parts = [f"Your earlier notes, all of which must be kept: {earlier}"] if earlier else []
-    parts += ["\n".join(["This was said earlier too:", *missed])] if missed else []
-    return Message("user", "\n\n".join([*parts, _ORDER]))
+def _order(missed: list[str]) -> Message:
+    return Message(
+        "user", "\n".join(["This was said earlier too:", *missed, "", _ORDER]) if missed else _ORDER
+    )

@@ -185,8 +185,8 @@ class Visit:
 
     def _state_messages(self, notices: Sequence[str]) -> list[Message]:
         extra: dict[str, object] = {}
-        if self._told is None and self.notes.text:
-            extra["notes on what was said earlier"] = self.notes.text
+        if self._told is None and self.notes.lines:
+            extra["what the user said earlier"] = "; ".join(self.notes.lines)
         if self._told is None and self.tools.unfinished:
             extra["pending tasks"] = [
                 {"task_id": run.id, "tool": run.call.name, "arguments": run.call.arguments}

@@ -15,11 +15,11 @@ HOUSE = {"kitchen light": "off", "living room light": "on", "bedroom light": "of
 
 
 @tool
-def set_light(room: Room, on: bool) -> str:
+def set_light(room: Room, on: bool) -> Say:
     """Switch the light in a room on or off."""
     position = "on" if on else "off"
     HOUSE[f"{room} light"] = position
-    return f"The {room} light is {position}."
+    return Say(f"The {room} light is {position}.")
 
 
 @tool(background=True, timeout=None)
@@ -34,17 +34,17 @@ async def set_timer(minutes: Annotated[float, Field(gt=0, le=1440)], label: str 
 
 
 @tool
-def cancel_timers(context: ToolContext) -> str:
+def cancel_timers(context: ToolContext) -> Say:
     """Stop all timers."""
     context.cancel("set_timer")
-    return "No timer is running now."
+    return Say("No timer is running now.")
 
 
 @tool(confirm=True, question="Shall I unlock the front door?")
-def unlock_front_door() -> str:
+def unlock_front_door() -> Say:
     """Unlock the front door."""
     HOUSE["front door"] = "unlocked"
-    return "The front door is unlocked."
+    return Say("The front door is unlocked.")
 
 
 agent = Agent(
