@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from boltvoice import Agent, ToolContext, tool
+from boltvoice import Agent, Say, ToolContext, tool
 
 Room = Literal["kitchen", "living room", "bedroom"]
 
