@@ -25,7 +25,9 @@ FACTS = {
     30: ("My dog is called Biscuit.", "What is my dog called?", "biscuit"),
     90: ("My booking number is 4821.", "What is my booking number?", "4821"),
 }
-FILLER = (("Nice day.", "It is."), ("Still there?", "Yes."), ("Hold on.", "Sure."), ("Thanks.", "Welcome."))
+OPENERS = ("Well,", "So,", "Hmm,", "Right,", "Oh,")
+REMARKS = ("nice day.", "still there?", "hold on.", "thanks.", "it is windy.", "what a view.", "never mind.")
+FILLER = [(f"{opener} {remark}", "Indeed.") for opener in OPENERS for remark in REMARKS]
 
 
 async def converse(model, turns, summaries):

@@ -65,9 +65,10 @@ async def test_summary_continues_the_cached_prompt_and_is_shown_after_the_trim(
     assert "earlier: She is Ada; She has a dog\n" in shown(scripted.requests[-1])
 
 
-def test_notes_keep_their_first_and_last_lines():
+def test_notes_keep_the_first_and_last_of_their_names_and_numbers():
     notes = Notes()
     notes.add("\n".join(f"- fact {number}" for number in range(10)), most_bytes=24)
+    notes.add("Nice day", most_bytes=24)
     assert (len(notes.lines), notes.lines[0], notes.lines[-1]) == (4, "fact 0", "fact 9")
 
 
@@ -75,7 +76,7 @@ async def test_turns_that_left_with_no_pause_are_summarised_at_the_next(scripted
     conversation = scripted_model.conversation(AGENT)
     await talk_until_trimmed(conversation, pauses=False)
     await pause(conversation)
-    assert "user: I am Ada." in scripted.summary_requests[-1].prompt.messages[-1].content
+    assert "- I am Ada." in scripted.summary_requests[-1].prompt.messages[-1].content
     await conversation.send("Who am I?")
     assert "She is Ada" in shown(scripted.requests[-1])
 

@@ -43,9 +43,14 @@ async def serve(scripted, scripted_model, speech_models, twin_home, monkeypatch)
     monkeypatch.setattr("boltvoice.server.service.prefixes_dir", lambda: twin_home / "prefixes")
     async with contextlib.AsyncExitStack() as stack:
 
-        async def start(*agents, ready=True, keep_prompts=True, model=scripted_model, port=0, **access):
+        async def start(
+            *agents, ready=True, keep_prompts=True, model=scripted_model, port=0, store=False, **access
+        ):
             service = Service(
-                agents or [Agent("You keep a shop.", name="shop")], speech_models, keep_prompts=keep_prompts
+                agents or [Agent("You keep a shop.", name="shop")],
+                speech_models,
+                keep_prompts=keep_prompts,
+                store=store,
             )
             if ready:
                 service.start(model)

@@ -1,11 +1,16 @@
-"""A user on each way of reaching an agent. All can `say`, wait for a `reply`, and `barge_in` on one."""
+"""A user on each way of reaching an agent. All can `say`, wait for a `reply`, and `barge_in` on one.
+
+Each can also wait until it is `hung_up` on.
+"""
 
 import asyncio
 import contextlib
 
+import pytest
 from playwright.async_api import expect
+from websockets.exceptions import ConnectionClosedOK
 
-from boltvoice import TurnFinished
+from boltvoice import ConversationEnded, TurnFinished
 from boltvoice.speech.vad import RATE
 from boltvoice.voice.events import ReplyPlayed
 from boltvoice.voice.session import VoiceSession
@@ -15,13 +20,15 @@ from tests.server.clients import server_events, through
 from tests.server.realtime.caller import hear_for, silence
 from tests.voice.room import Room
 
+CALLER = "+15550100"
+"""The page has no way to say who is calling."""
 HEARD_SECONDS = 0.7
 """How much of a reply is played before a barge-in. In text, it is the first word."""
 
 
 class Library:
     async def open(self, place):
-        self._conversation = place.model.conversation(place.agent)
+        self._conversation = place.model.conversation(place.agent, caller=CALLER)
         self._events = self._conversation.events()
 
     async def say(self, text):
@@ -34,13 +41,16 @@ class Library:
         self._conversation.interrupt((await self.reply()).split()[0])
         await self.say(text)
 
+    async def hung_up(self):
+        assert isinstance([event async for event in self._events][-1], ConversationEnded)
+
 
 class NamedConversation:
     _PATH = "/v1/conversations/one"
 
     async def open(self, place):
         self._http = (await place.serve(place.agent)).http
-        await self._http.put(self._PATH)
+        await self._http.put(self._PATH, json={"caller": CALLER})
         stream = await place.stack.enter_async_context(self._http.stream("GET", f"{self._PATH}/events"))
         self._events = server_events(stream)
 
@@ -54,10 +64,13 @@ class NamedConversation:
         await self._http.post(f"{self._PATH}/interrupt", json={"heard": (await self.reply()).split()[0]})
         await self.say(text)
 
+    async def hung_up(self):
+        assert [event async for event in self._events][-1]["type"] == "conversation_ended"
+
 
 class Microphone:
     async def open(self, place):
-        session = VoiceSession(place.model.conversation(place.agent), place.speech, rate=RATE)
+        session = VoiceSession(place.model.conversation(place.agent, caller=CALLER), place.speech, rate=RATE)
         self._room = Room(await place.stack.enter_async_context(session), place.speech)
         self._replies = 0
 
@@ -76,20 +89,31 @@ class Microphone:
         await self.say(text)
         await self.reply()
 
+    async def hung_up(self):
+        await self._room.wait_until(lambda: self._room.of(ConversationEnded))
+
 
 class File:
     """Each utterance is a recording of its own, played at real time."""
 
     async def open(self, place):
         self._voice, self._playing = place.speech.voice, None
-        session = VoiceSession(place.model.conversation(place.agent), place.speech)
+        session = VoiceSession(place.model.conversation(place.agent, caller=CALLER), place.speech)
         self._session = await place.stack.enter_async_context(session)
         self._events = session.events()
         place.stack.push_async_callback(self._stop)
+        self._play(silence(60))
 
     async def say(self, text):
         await self._stop()
-        self._playing = asyncio.create_task(self._session.run(Recording(self._voice.synthesise(text))))
+        self._play(self._voice.synthesise(text))
+
+    def _play(self, audio):
+        self._playing = asyncio.create_task(self._session.run(Recording(audio)))
+
+    async def hung_up(self):
+        await until(self._events, ConversationEnded)
+        await self._playing
 
     async def reply(self):
         return (await until(self._events, ReplyPlayed))[-1].text
@@ -110,7 +134,7 @@ class File:
 class Realtime:
     async def open(self, place):
         self._voice = place.speech.voice
-        self._caller = await place.connect(place.agent)
+        self._caller = await place.connect(place.agent, connecting={"extra_query": {"caller": CALLER}})
 
     async def say(self, text):
         await self._caller.stream(self._voice.synthesise(text), silence(2.2))
@@ -123,6 +147,10 @@ class Realtime:
         await self.say(text)
         await self.reply()
 
+    async def hung_up(self):
+        with pytest.raises(ConnectionClosedOK, match="conversation_ended"):
+            await self._caller.response()
+
 
 class Page:
     """It types, in Chromium, and the replies are spoken."""
@@ -130,7 +158,9 @@ class Page:
     _DONE = "spy.events.filter(({ type }) => type === 'response.done').map(({ response }) => response)"
 
     async def open(self, place):
-        self._page = await place.visit(await place.serve(place.agent))
+        self._page = await place.visit(await place.serve(place.agent), ready=not place.agent.greeting)
+        self._played = 0
+        await self._page.get_by_label("Message", exact=True).click()  # A browser plays sound only after one.
         self._replies = 0
 
     async def say(self, text):
@@ -150,6 +180,11 @@ class Page:
             await asyncio.sleep(0.02)
         await self.say(text)
         self._replies += 1
+
+    async def hung_up(self):
+        await expect(self._page.locator("#status")).to_have_text("The conversation has ended")
+        await self._page.locator("#reset").click()
+        await self._page.wait_for_function("() => spy.sockets.length === 2")
 
 
 CALLERS = [Library, NamedConversation, Microphone, File, Realtime, Page]

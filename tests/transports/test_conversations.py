@@ -9,12 +9,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from boltvoice import Agent, Say, tool
+from boltvoice import Agent, Idle, Say, ToolContext, tool
 from tests.scripted import call
 from tests.server.browser import browser, visit  # noqa: F401
+from tests.server.clients import eventually
 from tests.server.conftest import serve, speech_models  # noqa: F401
 from tests.server.realtime.conftest import connect  # noqa: F401
-from tests.transports.callers import CALLERS
+from tests.transports.callers import CALLER, CALLERS
 
 STORY = "Once upon a time there was a small shop, and it stood at the end of a very long road."
 QUESTION = "Would you really like me to unlock the garden door for you now?"
@@ -32,11 +33,15 @@ MODEL = {
     "light": call("light"),
     "timer": call("timer"),
     "poem": call("recite"),
+    "my bill": "One moment." + call("billing"),
+    "bye": call("hang_up"),
     "": "Fine.",
 }
 SAY, BARGE_IN, CALENDAR_ANSWERS = "say", "barge_in", "calendar_answers"
+LISTEN, HUNG_UP = "listen", "hung_up"
 
-# What happens, the reply that it gets (None if the next step cuts it), and the tools that have run by then.
+# What happens, the reply that it gets (None if the next step cuts it), and what has run by then
+# (None while that is changing).
 CONVERSATIONS = {
     "tool call": [(SAY, "Do you have a battery?", "One moment. We have two.", ["stock"])],
     "barge-in": [
@@ -68,7 +73,35 @@ CONVERSATIONS = {
         (BARGE_IN, "Yes, please go ahead.", f"Fine. {QUESTION}", []),
         (SAY, "Yes, please go ahead.", "It is open.", ["unlock"]),
     ],
+    "whole call": [
+        (LISTEN, "", "Hello there.", None),
+        (SAY, "I have a question about my bill.", "One moment.", ["start"]),
+        (LISTEN, "", "Accounts here.", ["start"]),
+        (SAY, "Thank you, goodbye.", "Take care.", None),
+        (HUNG_UP, "", None, ["start", "hang_up", "end by tool"]),
+    ],
+    "greeting that was cut": [(BARGE_IN, "Excuse me, what time is it?", "Fine.", [])],
+    "silence": [
+        (LISTEN, "", "Hello there.", None),
+        (LISTEN, "", "Are you there?", None),
+        (HUNG_UP, "", None, ["start", "end by idle"]),
+    ],
 }
+
+
+def options_for(name, ran):
+    async def on_start(context):
+        ran.append("start" if context.caller in (CALLER, None) else "stranger")
+
+    async def on_end(context, ended):
+        ran.append(f"end by {ended.reason}")
+
+    whole = {"greeting": "Hello there.", "on_start": on_start, "on_end": on_end}
+    return {
+        "whole call": whole,
+        "greeting that was cut": {"greeting": STORY},
+        "silence": whole | {"idle": Idle(after=0.2, say="Are you there?")},
+    }.get(name, {})
 
 
 def play_the_model(request):
@@ -76,7 +109,7 @@ def play_the_model(request):
     return next(output for keyword, output in MODEL.items() if keyword in last)
 
 
-def shop(ran, calendar_answers):
+def shop(ran, calendar_answers, **options):
     @tool
     def stock(part: str):
         ran.append("stock")
@@ -108,7 +141,18 @@ def shop(ran, calendar_answers):
     def recite():
         return Say(STORY)
 
-    return Agent("Mind the shop.", tools=[stock, book, unlock, light, timer, recite], promote_after=60)
+    @tool
+    def hang_up(context: ToolContext):
+        ran.append("hang_up")
+        context.end()
+        return Say("Take care.")
+
+    @tool
+    def billing():
+        return Agent("Do the accounts.", tools=[hang_up], greeting="Accounts here.", promote_after=60)
+
+    tools = [stock, book, unlock, light, timer, recite, billing]
+    return Agent("Mind the shop.", tools=tools, promote_after=60, **options)
 
 
 @pytest.fixture
@@ -123,16 +167,19 @@ async def place(scripted_model, speech, serve, connect, visit):  # noqa: F811
 @pytest.mark.parametrize("name", CONVERSATIONS)
 async def test_conversation(name, transport, place, scripted):
     ran, calendar_answers = [], asyncio.Event()
-    scripted.otherwise, place.agent = play_the_model, shop(ran, calendar_answers)
+    scripted.otherwise, place.agent = play_the_model, shop(ran, calendar_answers, **options_for(name, ran))
     caller = transport()
     await caller.open(place)
     for action, text, reply, tools in CONVERSATIONS[name]:
         if action == CALENDAR_ANSWERS:
             calendar_answers.set()
-        else:
+        elif action == HUNG_UP:
+            await caller.hung_up()
+            await eventually(lambda: ran[: len(tools)] == tools)  # noqa: B023
+        elif action != LISTEN:
             await getattr(caller, action)(text)
         if reply:
-            assert (await caller.reply(), ran) == (reply, tools)
+            assert (await caller.reply(), ran) == (reply, ran if tools is None else tools)
         if action == BARGE_IN:
             kept = [m.content for m in scripted.requests[-1].prompt.messages if m.role == "assistant"][-1]
             assert kept and any(whole.startswith(kept) and whole != kept for whole in (STORY, QUESTION))

@@ -16,7 +16,7 @@ from boltvoice.agent.causes import Opening, UserMessage
 from boltvoice.agent.conventions import user_message
 from boltvoice.agent.current import CurrentAgent
 from boltvoice.agent.definition import Agent
-from boltvoice.agent.events import ConversationReset, EndReason, Event, Record, TurnFinished
+from boltvoice.agent.events import ConversationReset, EndReason, Event, Record, ToolResult, TurnFinished
 from boltvoice.agent.handover import AgentChanged, find_successor, key_of
 from boltvoice.agent.history import History, Item
 from boltvoice.agent.hooks import Hooks
@@ -142,9 +142,14 @@ class Core:
     def closed(self) -> bool:
         return self._events.closed
 
+    @property
+    def unknown_calls(self) -> list[ToolResult]:
+        """Those that were running when a stored conversation last ended, until its first new turn."""
+        return self._recorder.unknown if self._recorder else []
+
     def events(self) -> AsyncIterator[Event]:
         events = self._events.subscribe()
-        for outcome in self._recorder.unknown if self._recorder else ():
+        for outcome in self.unknown_calls:
             events.put(outcome)
         return events
 

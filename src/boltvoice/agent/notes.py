@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from boltvoice.chat.messages import CURRENT_STATE, Message
+from boltvoice.chat.messages import CURRENT_STATE, TOOL_UPDATE, Message
 
 _LONGEST_LINE = 400
 _MOST_MISSED = 200
@@ -25,16 +25,26 @@ class Notes:
     def add(self, summary: str, most_bytes: int) -> None:
         """Keep its new lines. A model that rewrites its earlier notes loses facts, so they are only added to.
 
-        Past `most_bytes`, lines go from the middle: the first say who is speaking, and the last what about.
+        Past `most_bytes`, lines without a name or a number go first, and then those in the middle.
         """
         for line in summary.splitlines():
             line = re.sub(r"^\s*([-*•]|\d{1,2}[.)])\s+", "", line).strip().rstrip(".")
             if line and not any(line.casefold() == known.casefold() for known in self.lines):
                 self.lines.append(line)
         while len(self.lines) > 1 and len("".join(self.lines).encode()) > most_bytes:
-            del self.lines[len(self.lines) // 2]
+            plain = (line for line in self.lines if not _has_name_or_number(line))
+            self.lines.remove(next(plain, self.lines[len(self.lines) // 2]))
 
     def miss(self, messages: Sequence[Message]) -> None:
-        said = (one for one in messages if one.content and not one.content.startswith(CURRENT_STATE))
-        self.missed += [f"{one.role}: {' '.join(one.content.split())[:_LONGEST_LINE]}" for one in said]
-        del self.missed[_MOST_MISSED:]
+        self.missed = [*self.missed, *lines_of(messages)][:_MOST_MISSED]
+
+
+def _has_name_or_number(line: str) -> bool:
+    return any(map(str.isdigit, line)) or any(word[0].isupper() for word in re.findall(r"\w\w+", line[1:]))
+
+
+def lines_of(messages: Sequence[Message]) -> list[str]:
+    """Return a line for each different thing that the user said."""
+    said = (one.content for one in messages if one.role == "user")
+    own = (text for text in said if not text.startswith((CURRENT_STATE, TOOL_UPDATE)))
+    return list(dict.fromkeys(f"- {' '.join(text.split())[:_LONGEST_LINE]}" for text in own))

@@ -443,7 +443,7 @@ class Response:
         if not self._reply.text:
             self._history.remove(self._reply)
         if isinstance(error, BoltvoiceError):  # Its message is for the user, who is shown it.
-            logger.info("A turn failed: %s", error)
+            logger.debug("A turn failed: %s", error)
         elif error:
             logger.error("A turn failed.", exc_info=error)
         if interrupted or error:

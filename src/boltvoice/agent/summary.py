@@ -1,18 +1,19 @@
 """Summarising a long conversation in its pauses, so that trimming it loses no facts.
 
-The request continues the prompt that is in the KV cache, so it prefills only its own few lines. It is made
-well before a trim, because any turn cancels it. The model sees the summary only after that trim, when the
-history has to be prefilled again in any case.
+The request continues the prompt that is in the KV cache, so it prefills only the lines that it quotes. It is
+made well before a trim, because any turn cancels it. The model sees the summary only after that trim, when
+the history has to be prefilled again in any case.
 """
 
 import contextlib
 from dataclasses import replace
 
+from boltvoice.agent.notes import lines_of
 from boltvoice.agent.values import valid_text
 from boltvoice.agent.visit import Visit
 from boltvoice.agent.window import Window
 from boltvoice.chat.messages import Message
-from boltvoice.chat.output import Words
+from boltvoice.chat.output import Finished, Words
 from boltvoice.engine.protocol import Ticket
 
 _FROM_SHARE = 0.55
@@ -20,8 +21,11 @@ _FROM_SHARE = 0.55
 _MOST_TOKENS = 200
 _NOTES_SHARE = 0.15
 _BYTES_A_TOKEN = 4
-# Asked for a summary or for notes, a small model narrates the small talk, or only agrees.
-_ORDER = "What facts have I told you so far? List them all, with every name, number and date."
+# Asked about the conversation as a whole, a small model narrates the small talk, or only agrees.
+_ORDER = (
+    "Copy out each of those lines that has a name, a number, a date, a wish or another fact worth "
+    "remembering. Leave out the small talk."
+)
 
 
 async def summarise(window: Window, visit: Visit, ticket: Ticket) -> bool:
@@ -32,11 +36,13 @@ async def summarise(window: Window, visit: Visit, ticket: Ticket) -> bool:
     if not (trim_nears or notes.missed):
         return False
     first_turn = history.first_turn if trim_nears else notes.window_start
-    missed, next_turn = list(notes.missed), history.last_turn + 1
-    while len(missed) > 1 and not window.fits([*messages, _order(missed)]):
-        del missed[len(missed) // 2 :]
+    missed, next_turn = len(notes.missed), history.last_turn + 1
+    lines = [*notes.missed, *lines_of(history.messages(first_turn=notes.next_turn))]
+    while len(lines) > 1 and not window.fits([*messages, _order(lines)]):
+        # The rest is left for the next pause.
+        lines, next_turn = lines[: len(lines) // 2], notes.next_turn
     request = replace(
-        window.request([*messages, _order(missed)], thinking=window.always_thinks),
+        window.request([*messages, _order(lines)], thinking=window.always_thinks),
         max_tokens=min(_MOST_TOKENS, window.room // 8),
         thinking_budget=0,
         calls="none",
@@ -45,16 +51,17 @@ async def summarise(window: Window, visit: Visit, ticket: Ticket) -> bool:
         ticket=ticket,
     )
     async with contextlib.aclosing(window.engine.generate(request)) as outputs:
-        text = "".join([output.text async for output in outputs if isinstance(output, Words)])
+        *written, finished = [output async for output in outputs]
+    text = "".join(output.text for output in written if isinstance(output, Words))
+    if isinstance(finished, Finished) and finished.reason == "length":
+        text = text.rpartition("\n")[0] or text
     notes.add(valid_text(text), int(window.room * _NOTES_SHARE * _BYTES_A_TOKEN))
     notes.next_turn, notes.window_start = next_turn, first_turn
     if missed:
-        del notes.missed[: len(missed)]
+        del notes.missed[: min(missed, len(lines))]
         visit.retell()
     return True
 
 
-def _order(missed: list[str]) -> Message:
-    return Message(
-        "user", "\n".join(["This was said earlier too:", *missed, "", _ORDER]) if missed else _ORDER
-    )
+def _order(lines: list[str]) -> Message:
+    return Message("user", "\n".join(["Here are things that I have said:", *lines, "", _ORDER]))

@@ -28,6 +28,12 @@ def serve(
     keep_prompts: Annotated[
         bool, typer.Option(help="Cache a client's system prompt and tools on disk from their second use.")
     ] = True,
+    store: Annotated[
+        bool,
+        typer.Option(
+            "--store", help="Store named and Realtime conversations, so that they survive a restart."
+        ),
+    ] = False,
     lazy_speech: Annotated[
         bool, typer.Option("--lazy-speech", help="Load the recogniser and voices only when first used.")
     ] = False,
@@ -65,6 +71,7 @@ def serve(
         SpeechModels(speech_options.whisper, gpu=model_options.allows_gpu),
         keep_prompts=keep_prompts,
         max_tokens=model_options.max_tokens,
+        store=store,
     )
     loading = model_options.load(slots=slots, whisper=speech_options.whisper)
     operation = Operation(host, port, lazy_speech=lazy_speech, reload=reload, drain_seconds=drain_seconds)

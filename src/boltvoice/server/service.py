@@ -8,6 +8,7 @@ from fastapi import Depends
 from starlette.requests import HTTPConnection
 
 from boltvoice.agent.definition import Agent
+from boltvoice.agent.handover import successors
 from boltvoice.agent.model import Model
 from boltvoice.agent.window import Options, Window
 from boltvoice.errors import InputError
@@ -42,6 +43,7 @@ class Service:
         *,
         keep_prompts: bool = True,
         max_tokens: int | None = None,
+        store: bool = False,
     ) -> None:
         """`keep_prompts` lets clients' prompts into the disk cache. `max_tokens` is for the bare model."""
         self.agents = by_name(agents)
@@ -52,7 +54,9 @@ class Service:
         self.sockets = Admission(limits().sockets, "open sockets and event streams", "BOLTVOICE_MAX_SOCKETS")
         """Hold a `place()` for the life of a connection."""
         self.callers = Callers()
-        self.conversations = Directory()
+        self.store = store
+        """Whether named and Realtime conversations are stored."""
+        self.conversations = Directory(store=store)
         self.bare_answers = BareAnswers(max_tokens)
         self.agent_answers = AgentAnswers()
         self.metrics = Metrics()
@@ -73,7 +77,8 @@ class Service:
     def replace_agents(self, agents: dict[str, Agent]) -> None:
         """Conversations that have begun keep the agent that they have."""
         model = self.model
-        windows = [Window(Options(agent, model.max_tokens), model.engine) for agent in agents.values()]
+        everyone = [one for agent in agents.values() for one in (agent, *successors(agent))]
+        windows = [Window(Options(agent, model.max_tokens), model.engine) for agent in everyone]
         self.agents, self._prefixes.own = agents, [(window.system, window.tools) for window in windows]
 
     async def drain(self, call_seconds: float) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from boltvoice.agent.conventions import state_message
 from boltvoice.agent.conversation import Conversation, core_of
+from boltvoice.agent.state import described
 from boltvoice.agent.values import plain_data
 from boltvoice.agent.window import Options, Window
 from boltvoice.chat.notation import compact
@@ -51,7 +52,7 @@ def notify(conversation: Conversation, text: str, queue: Admission, engine: Engi
 
 
 def _facts(state: Mapping[str, object]) -> dict[str, object]:
-    return {key: plain_data(value) for key, value in state.items() if value is not None}
+    return {key: plain_data(value) for key, value in described(state).items() if value is not None}
 
 
 def _fits(facts: Mapping[str, object], options: Options, engine: Engine) -> bool:

@@ -108,7 +108,6 @@ class ToolRun:
             self.cancel()
             raise
         if not work.done():
-            logger.warning("The tool %s gave no answer within %g s.", self.call.name, self.tool.timeout)
             reason = f"No answer within {self.tool.timeout:g} s. It may or may not have been done."
             self._give_up("timeout", reason)
         elif work.cancelled():

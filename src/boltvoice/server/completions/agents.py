@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from boltvoice.agent.conventions import user_message
 from boltvoice.agent.conversation import Conversation, core_of
-from boltvoice.agent.definition import Agent
+from boltvoice.agent.definition import Agent, for_one_question
 from boltvoice.agent.events import Event, Reasoning, ReplyText, ToolStarted, TurnFinished
 from boltvoice.agent.model import Model
 from boltvoice.broadcast import Subscription
@@ -56,6 +56,9 @@ class AgentAnswers:
         await self._keep(_key(agent, body, [*messages, Message("assistant", reply)]), conversation)
 
     async def _keep(self, key: str, conversation: Conversation) -> None:
+        if core_of(conversation).closed:
+            await conversation.aclose()
+            return
         dropped = self._kept.pop(key, None)
         self._kept[key] = conversation
         if len(self._kept) > _MOST_KEPT:
@@ -74,18 +77,20 @@ def _adapted(agent: Agent, body: ChatRequest, past: Sequence[Message]) -> Agent:
     extra = [message.content for message in past if message.role == "system"]
     spoken = body.switches.conversational_mode
     return replace(
-        agent,
+        for_one_question(agent),
         instructions="\n\n".join([agent.instructions, *extra]),
         thinking=agent.thinking if body.thinking is None else body.thinking,
         thinking_budget=agent.thinking_budget if body.thinking_budget is None else body.thinking_budget,
         conversational=agent.conversational if spoken is None else spoken,
-        reset_after=None,
     )
 
 
 async def _outputs(conversation: Conversation, text: str) -> AsyncGenerator[Output, None]:
     """Yield the reply, and then what the agent says as background tools finish: there is no later chance."""
-    absent = {tool.name for tool in conversation.agent.tools if tool.run_by_application}
+
+    def absent() -> set[str]:
+        return {tool.name for tool in conversation.agent.tools if tool.run_by_application}
+
     usages: list[Usage] = []
     gap = ""
     conversation.send(text)
@@ -97,7 +102,7 @@ async def _outputs(conversation: Conversation, text: str) -> AsyncGenerator[Outp
                 case ReplyText(piece):
                     yield Words(gap + piece)
                     gap = ""
-                case ToolStarted(call) if call.name in absent:
+                case ToolStarted(call) if call.name in absent():
                     conversation.tool_result(call.id, InputError("This tool is not available here."))
                 case TurnFinished(error=Exception() as error):
                     raise error

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from boltvoice.agent.conversation import core_of
+from boltvoice.agent.core import Closed
 from boltvoice.agent.definition import Agent
 from boltvoice.agent.events import Event, TurnFinished
 from boltvoice.agent.model import Model
@@ -28,18 +29,28 @@ _ABANDONED_SECONDS = 3600
 
 class Named:
     def __init__(
-        self, model: Model, agent: Agent, tools: list[shapes.ClientTool], queue: Admission | None
+        self,
+        model: Model,
+        agent: Agent,
+        opening: shapes.Opening,
+        queue: Admission | None,
+        stored_as: str | None,
     ) -> None:
         self.agent = agent
-        self.tools = tools
+        self.tools = opening.tools
         self.calls: dict[str, shapes.UnfinishedCall] = {}
         self.log = EventLog(_LOG_BYTES)
-        self.conversation = model.conversation(_equipped(agent, tools, model.engine.context))
+        equipped = _equipped(agent, opening.tools, model.engine.context)
+        self.conversation = model.conversation(
+            equipped, name=stored_as, caller=opening.caller, data=opening.data
+        )
         self.core = core_of(self.conversation)
         self.core.listeners.append(self._record)
         if queue:
             queue.govern(self.core)
         self._unanswered = 0
+        for outcome in self.core.unknown_calls:
+            self._record(outcome)
 
     def send(self, text: str) -> asyncio.Future[tuple[shapes.TurnFinished, Exception | None]]:
         """Queue a message. It is answered whether or not its sender waits."""
@@ -58,9 +69,10 @@ class Named:
 
     async def aclose(self) -> None:
         await self.conversation.aclose()
-        self.log.close()
 
     def _record(self, event: Event) -> None:
+        if isinstance(event, Closed):
+            self.log.close()
         finished = isinstance(event, TurnFinished)
         if wire := shapes.turn_to_wire(self.core.responses[-1]) if finished else shapes.event_to_wire(event):
             self._track(wire)
@@ -77,9 +89,10 @@ class Named:
 
 
 class Directory:
-    """When it is full, a conversation that nobody has used or watched for an hour makes way."""
+    """When it is full, one that has ended, or that nobody has used or watched for an hour, makes way."""
 
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, clock: Callable[[], float] = time.monotonic, *, store: bool = False) -> None:
+        self._store = store
         self.open: dict[str, Named] = {}
         self._used: dict[str, float] = {}
         self._clock = clock
@@ -95,6 +108,8 @@ class Directory:
         self, name: str, model: Model, agent: Agent, opening: shapes.Opening, queue: Admission | None = None
     ) -> bool:
         """Begin the conversation unless it exists, and set its state. Returns whether it is new."""
+        if name in self.open and self.open[name].core.closed:
+            await self.end(name)
         if name not in self.open:
             if queue and queue.closed:
                 queue.check()
@@ -103,7 +118,7 @@ class Directory:
         while name not in self.open and len(self.open) >= self._most:
             await self.end(self._abandoned())
         if is_new := name not in self.open:
-            self.open[name] = Named(model, agent, opening.tools, queue)
+            self.open[name] = Named(model, agent, opening, queue, name if self._store else None)
         named = self[name]
         if (named.agent.name, named.tools) != (agent.name, opening.tools):
             raise Refusal(
@@ -123,7 +138,8 @@ class Directory:
 
     def _abandoned(self) -> str:
         for name in sorted(self.open, key=self._used.__getitem__):
-            if self._clock() - self._used[name] > _ABANDONED_SECONDS and not self.open[name].log.readers:
+            named, unused = self.open[name], self._clock() - self._used[name] > _ABANDONED_SECONDS
+            if named.core.closed or (unused and not named.log.readers):
                 return name
         raise try_later(
             429,

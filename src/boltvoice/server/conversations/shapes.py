@@ -33,6 +33,8 @@ class Opening(Body):
     agent: str | None = Field(default=None, description="The default is the first that is served.")
     tools: list[ClientTool] = Field(default=[], description="Added to the agent's own.")
     state: dict[str, Any] = {}
+    caller: str | None = Field(default=None, max_length=256, description="For tools, as `context.caller`.")
+    data: dict[str, Any] | None = Field(default=None, description="For tools, as `context.data`.")
 
 
 class UserMessage(Body):
@@ -122,13 +124,20 @@ class TurnFinished(BaseModel):
     error: dict[str, str | None] | None
 
 
+class Ended(BaseModel):
+    """The agent has ended the conversation. No event follows."""
+
+    type: Literal["conversation_ended"] = "conversation_ended"
+    reason: events.EndReason
+
+
 class Mark(BaseModel):
     """After `events_missed`, get the conversation to learn where it stands."""
 
     type: Literal["conversation_reset", "events_missed"]
 
 
-WireEvent = TurnStarted | Piece | CallBegun | ToolResult | TurnFinished | Mark
+WireEvent = TurnStarted | Piece | CallBegun | ToolResult | TurnFinished | Ended | Mark
 
 
 def event_to_wire(event: events.Event) -> WireEvent | None:
@@ -145,6 +154,8 @@ def event_to_wire(event: events.Event) -> WireEvent | None:
             return CallBegun(type="tool_started", call=_call(call))
         case events.ToolResult():
             return _result(event)
+        case events.ConversationEnded(reason):
+            return Ended(reason=reason)
         case events.ConversationReset():
             return Mark(type="conversation_reset")
     return None

@@ -1,6 +1,7 @@
 """The events on their way to a client."""
 
 import asyncio
+import contextlib
 import json
 from typing import Any
 
@@ -9,6 +10,8 @@ from starlette.websockets import WebSocket
 from boltvoice.chat.messages import new_id
 from boltvoice.server.http.refusals import Refusal
 from boltvoice.settings import limits
+
+_FLUSH_SECONDS = 5
 
 
 class Outbox:
@@ -44,3 +47,9 @@ class Outbox:
             frame = await self._frames.get()
             await socket.send_text(frame)
             self._room += len(frame)
+            self._frames.task_done()
+
+    async def flushed(self) -> None:
+        """Wait until all has been delivered, unless the client has stopped reading."""
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._frames.join(), _FLUSH_SECONDS)

@@ -1,5 +1,6 @@
 """Turns a voice session's events and records into the protocol's server events, as they happen."""
 
+import asyncio
 import dataclasses
 import logging
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from boltvoice.agent.core import VisitEnded
 from boltvoice.agent.events import ConversationReset, Event, ReplyText, ToolResult, ToolStarted
 from boltvoice.agent.history import Added, Item, Removed
-from boltvoice.agent.response import ResponseEnded, ResponseStarted
+from boltvoice.agent.response import Response, ResponseEnded, ResponseStarted
 from boltvoice.chat.messages import Message, ToolCall, new_id
 from boltvoice.server.http.refusals import as_refusal
 from boltvoice.server.metrics import Metrics
@@ -79,6 +80,18 @@ class ServerEvents:
                 # Not an `error` event: that would end Pipecat's connection, and the conversation can go on.
                 logger.warning("Speech failed with %s.", type(error).__name__)
                 self._outbox.extra("speech_failed", error=as_refusal(error).body["error"])
+
+    def report_if_dropped(self, response: Response) -> None:
+        """A `response.create` that was accepted gets its `response.done`, even if it never began."""
+
+        def report() -> None:
+            dropped = ResponseEvents(response, response.window.options, self._outbox, self._items)
+            dropped.cancel_reason = playing.cancel_reason if playing else dropped.cancel_reason
+            dropped.close()
+
+        playing = self.current
+        if response not in self._core.responses:
+            asyncio.get_running_loop().call_soon(report)  # After the end of the one that it waited for.
 
     @property
     def _now_ms(self) -> int:

@@ -9,6 +9,8 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from boltvoice.agent.conventions import cut
 from boltvoice.agent.definition import Agent
+from boltvoice.agent.events import ConversationEnded, Event
+from boltvoice.agent.handover import AgentChanged
 from boltvoice.agent.history import Item
 from boltvoice.chat.messages import Message, ToolCall
 from boltvoice.chat.wire import message_from_wire
@@ -29,6 +31,10 @@ from boltvoice.voice.playback import Playback
 from boltvoice.voice.session import VoiceSession
 from boltvoice.voice.transports.network import NetworkAudio
 
+_SETUP_SECONDS = 0.3
+"""How long a greeting waits for the client's settings and history, unless sound comes first."""
+_LAST_SOUND_SECONDS = 0.3
+"""The client has this much sound in hand, and may drop it when the socket closes."""
 _NO_RESULT = '{"status":"pending"}'
 
 
@@ -44,18 +50,53 @@ class RealtimeSession:
         self._voice = voice
         self._core = voice.core
         self._settings = Settings()
+        self._ended = False
         self._outbox = Outbox()
         self._audio = NetworkAudio(voice)
         self._items = Items(voice.core, self._outbox)
         self._events = ServerEvents(voice, self._outbox, self._items, service.metrics)
 
-    async def run(self, session: VoiceSession) -> None:
-        """Return when the client leaves, or stops reading."""
-        session.broadcast.listeners.append(self._events.follow)
+    async def serve(self) -> None:
+        """Return when the client leaves or stops reading, or the conversation ends."""
+        self._voice.broadcast.listeners += [self._events.follow, self._follow]
         self._describe("session.created")
-        sending = self._outbox.deliver(self._socket), self._audio.transmit(self._send_sound)
         with contextlib.suppress(WebSocketDisconnect):
-            await until_one_ends(self._read(), *sending, self._outbox.overflowed.wait())
+            delivering = self._outbox.deliver(self._socket)
+            await until_one_ends(self._converse(), delivering, self._outbox.overflowed.wait())
+
+    async def run(self, session: VoiceSession) -> None:
+        opening = asyncio.get_running_loop().call_later(_SETUP_SECONDS, session.begin)
+        try:
+            await until_one_ends(self._read(), self._audio.transmit(self._send_sound))
+        finally:
+            opening.cancel()
+
+    async def _converse(self) -> None:
+        await self._voice.run(self)
+        if self._ended:
+            await self._outbox.flushed()
+            await asyncio.sleep(_LAST_SOUND_SECONDS)
+            await self._socket.close(reason="conversation_ended")
+
+    def _follow(self, event: Event) -> None:
+        match event:
+            case ConversationEnded(reason):
+                self._ended = True
+                self._outbox.extra("ended", reason=reason)
+            case AgentChanged(agent):
+                self._agent = agent
+                self._outbox.extra("agent", name=agent.name)
+                try:
+                    self._core.configure(
+                        self._in_force(self._settings).options(agent, self._model.max_tokens)
+                    )
+                except InputError as error:  # The agent goes on without the client's settings.
+                    self._outbox.refuse(as_refusal(error))
+
+    def _in_force(self, settings: Settings) -> Settings:
+        """The client's instructions stand in for the first agent's, and not for those that take over."""
+        is_first = self._agent is self._core.first_agent
+        return settings if is_first else settings.model_copy(update={"instructions": ""})
 
     async def _read(self) -> None:
         """Whatever is wrong with a frame becomes an `error` event, and the session goes on."""
@@ -101,10 +142,12 @@ class RealtimeSession:
                         "A response is already under way. Wait for response.done, or send response.cancel."
                     )
                     raise Refusal(400, "conversation_already_has_active_response", advice)
-                options = self._settings.options_once(
-                    event.response or {}, self._agent, self._model.max_tokens
-                )
-                self._core.respond(options)
+                once, settings = event.response or {}, self._in_force(self._settings)
+                options = settings.options_once(once, self._agent, self._model.max_tokens)
+                had_begun = self._core.hooks
+                self._voice.begin()
+                if had_begun or not self._core.opening_waits:  # Otherwise the greeting is the response.
+                    self._core.respond(options, on_written=self._events.report_if_dropped)
             case client.CancelResponse():
                 if not (current := self._events.current) or event.response_id not in (None, current.id):
                     raise Refusal(
@@ -124,11 +167,12 @@ class RealtimeSession:
                 state_limits.notify(self._voice.conversation, event.text, queue, engine)
             case client.Command(type="boltvoice.reset"):
                 self._voice.clear()
-                self._core.reset()
+                # A page resets after each quiet spell, and must not greet an empty room for ever.
+                self._core.reset(begin=any(one.role == "user" for one in self._core.history.messages()))
 
     async def _update(self, settings: Settings) -> None:
         await admit_message(settings.instructions, self._model.engine)
-        self._core.configure(settings.options(self._agent, self._model.max_tokens))
+        self._core.configure(self._in_force(settings).options(self._agent, self._model.max_tokens))
         self._settings = settings
         self._voice.set_policy(settings.policy)
         self._voice.set_rate(settings.audio.output.format.hertz)

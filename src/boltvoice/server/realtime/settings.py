@@ -87,7 +87,7 @@ class Settings(BaseModel):
         }
         agent = replace(agent, tools=list(tools.values()))
         if self.instructions.strip():
-            agent = replace(agent, instructions=self.instructions, reset_after=None)
+            agent = replace(agent, instructions=self.instructions, reset_after=None, greeting=None, idle=None)
         if self.max_output_tokens != "inf":
             max_tokens = min(max_tokens, self.max_output_tokens)
         options = Options(agent, max_tokens, spoken="audio" in self.output_modalities, yields_calls=True)

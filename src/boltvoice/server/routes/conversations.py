@@ -83,6 +83,9 @@ async def stream_events(
 ) -> Response:
     """Server-sent events, each with an id. Ignore the types that you do not know."""
     position = next(given for given in (last_event_id, after, named.log.last_id) if given is not None)
+    if named.core.closed and position == named.log.last_id:
+        return Response(status_code=204)  # It tells a browser not to reconnect.
+    named.core.begin()
 
     async def frames() -> AsyncGenerator[bytes, None]:
         with service.sockets.place():

@@ -11,7 +11,7 @@ export class Link {
   #retryMs = FIRST_RETRY_MS;
   #on;
 
-  /** `on` has `state(name)`, `locked(keyWasWrong)`, `unlocked()`, `event(event)` and `agents(cards)`, which names one. */
+  /** `on` has `state(name)`, `locked(keyWasWrong)`, `unlocked()`, `ended()`, `event(event)` and `agents(cards)`, which names one. */
   constructor(on) {
     this.#on = on;
   }
@@ -42,7 +42,11 @@ export class Link {
     const socket = (this.#socket = new WebSocket(url, this.#subprotocols()));
     socket.onopen = () => (this.#retryMs = FIRST_RETRY_MS);
     socket.onmessage = ({ data }) => attempt === this.#attempt && this.#on.event(JSON.parse(data));
-    socket.onclose = () => attempt === this.#attempt && this.#retry(attempt, "reconnecting");
+    socket.onclose = ({ reason }) => {
+      if (attempt !== this.#attempt) return;
+      if (reason === "conversation_ended") this.#on.ended();
+      else this.#retry(attempt, "reconnecting");
+    };
   }
 
   async #listModels() {

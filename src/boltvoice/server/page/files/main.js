@@ -12,6 +12,7 @@ const STATUS_TEXT = {
   connecting: ["Connecting…", ""],
   loading: ["Getting ready…", "The model is still loading."],
   reconnecting: ["Reconnecting…", "The server cannot be reached. The conversation is kept."],
+  ended: ["The conversation has ended", "Press to begin another."],
   ready: ["Press to talk", "The microphone is off."],
   listening: ["Listening", "Just speak. Press again to turn the microphone off."],
   hearing: ["Go on…", ""],
@@ -61,6 +62,13 @@ const link = new Link({
     $("key").select();
   },
   unlocked: () => $("unlock").close("unlocked"),
+  ended() {
+    now.closeMicrophone?.();
+    transcript.disconnected(false);
+    takeBack([...unconfirmed.keys()]);
+    Object.assign(now, { offline: "ended", hearing: false, responding: false, closeMicrophone: null, inputLevel: 0 });
+    render();
+  },
   event(event) {
     handlers[event.type]?.(event);
     render();
@@ -170,6 +178,12 @@ function startOver() {
   link.send("boltvoice.reset");
 }
 
+function connectAfresh() {
+  goOffline("connecting");
+  forget();
+  link.connect();
+}
+
 function showReply(item, cut) {
   transcript.message(item.id, "assistant", item.content[0].transcript, { cut });
 }
@@ -235,6 +249,7 @@ function closeMicrophone() {
 
 let openingMicrophone = false;
 $("talk").onclick = async () => {
+  if (now.offline === "ended") connectAfresh();
   if (now.closeMicrophone) return closeMicrophone();
   if (openingMicrophone) return;
   openingMicrophone = true;
@@ -273,12 +288,10 @@ $("agent").onchange = () => {
     return;
   }
   history.replaceState(null, "", `?${new URLSearchParams({ agent: $("agent").value })}`);
-  goOffline("connecting");
-  forget();
-  link.connect();
+  connectAfresh();
 };
 
-$("reset").onclick = startOver;
+$("reset").onclick = () => (now.offline === "ended" ? connectAfresh() : startOver());
 
 $("sound").onclick = () => {
   const muted = $("sound").ariaPressed === "true";
@@ -302,6 +315,7 @@ addEventListener("keydown", ({ key }) => key === "Escape" && interrupt());
 for (const gesture of ["click", "keydown"]) addEventListener(gesture, () => speaker.wake());
 addEventListener("beforeunload", (event) => transcript.hasUnfinishedCalls && event.preventDefault());
 addEventListener("pagehide", () => {
+  if (now.offline === "ended") forget();
   goOffline("connecting");
   visit.save(transcript.saved(), $("text").value);
 });
