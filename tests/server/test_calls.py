@@ -41,7 +41,7 @@ async def test_restart_loses_no_turn_and_repeats_no_call(serve, scripted, empty_
 
 async def test_realtime_conversation_goes_on_by_name_only_if_it_is_stored(
     serve,
-    connect,
+    connect,  # noqa: F811
     scripted,
     empty_home,
 ):
