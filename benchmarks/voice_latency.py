@@ -67,9 +67,11 @@ async def measure(options):
         if {*parts} - {"twin"}:
             async with our_side("small", CONFERENCE):
                 pass  # So that the next start is not the very first.
-        if {"main", "pauses", "free", "tool"} & {*parts}:
+        if {"main", "pauses", "free"} & {*parts}:
             async for figures in beside_pipecat(parts, python, clips, options.passes):
                 yield figures
+        if "tool" in parts:
+            yield {"tool_call": await tool_turns("small", python, TO_THE_SHOP)}
         if {"say", "techniques"} & {*parts}:
             async with our_side("small", SHOP) as ours:
                 questions = spoken(TO_THE_SHOP[:8])
@@ -100,8 +102,11 @@ async def beside_pipecat(parts, python, clips, passes):
             yield {"pauses": compare(await conversations(sides, CONFERENCE, paused, whole=False))}
         if "free" in parts:
             yield {"free_running": compare(await conversations(sides, CONFERENCE, spoken(LONG_ANSWERS)))}
-        if "tool" in parts:
-            yield {"tool_call": compare(await conversations(sides, SHOP, spoken(TO_THE_SHOP), length=VISIT))}
+
+
+async def tool_turns(model, python, questions, forced=None):
+    async with our_side(model, SHOP) as ours, their_side(model, SHOP, python, own_route=not forced) as theirs:
+        return compare(await conversations([ours, theirs], SHOP, spoken(questions), forced, length=VISIT))
 
 
 async def measure_twin(twin, python, clips, replies):
@@ -124,8 +129,8 @@ async def measure_twin(twin, python, clips, replies):
         their_side(twin, CONFERENCE, python, own_route=False) as theirs,
     ):
         plain = await conversations([ours, theirs], CONFERENCE, clips, replies)
-        tool = await conversations([ours, theirs], SHOP, spoken(questions), forced, length=VISIT)
-        return starts(ours, theirs) | compare(plain) | {"tool_call": compare(tool)}
+    tool = await tool_turns(twin, python, questions, forced)
+    return starts(ours, theirs) | compare(plain) | {"tool_call": tool}
 
 
 async def main():

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import json
-import os
 import sys
 import time
 from dataclasses import replace
@@ -14,8 +13,10 @@ from unittest import mock
 import psutil
 from decoding.native import native_server
 
+from boltvoice.engine import process
 from boltvoice.engine.client import LlamaClient
 from boltvoice.engine.loading import start_engine
+from boltvoice.engine.options import Switch, switches
 from boltvoice.models.builds import find_build
 from boltvoice.speech.loading import load_speech
 from latency.forcing import Forced
@@ -23,7 +24,16 @@ from latency.ours import Ours
 from latency.theirs import start_pipecat
 
 CONTEXT = 4096
-TEMPLATE = {"LLAMA_ARG_CHAT_TEMPLATE_FILE": str(Path(__file__).with_name("smollm.jinja"))}
+TEMPLATE = ("--chat-template-file", str(Path(__file__).with_name("smollm.jinja")))
+# llama.cpp's own drafts, which copy a call's fixed text from an earlier one.
+LOOKUP = (
+    "--spec-type",
+    "ngram-simple",
+    "--spec-ngram-simple-size-n",
+    "3",
+    "--spec-ngram-simple-size-m",
+    "15",
+)
 
 
 @contextlib.asynccontextmanager
@@ -44,7 +54,8 @@ async def their_side(model, agent, python, *, own_route):
     async with contextlib.aclosing(await loading) as engine:
         settings = await _best_settings(engine)
         started = _with_file_cached(model)
-        with mock.patch.dict(os.environ, TEMPLATE if own_route else {}):
+        more = Switch("", None, TEMPLATE * own_route + LOOKUP * bool(agent.tools))
+        with mock.patch.object(process, "switches", lambda *given: [*switches(*given), more]):
             await restart(engine, chat_route=own_route, **settings)
         async with start_pipecat(Forced(engine), python, own_route=own_route) as side:
             await side.begin(agent)
