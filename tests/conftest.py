@@ -37,6 +37,14 @@ def speech():
 
 
 @pytest.fixture(scope="session")
+def timed_voice():
+    """The default voice, with times. While it is held, each `talk` shares its model."""
+    from boltvoice.speech.loading import load_voice
+
+    return load_voice(timed=True)
+
+
+@pytest.fixture(scope="session")
 def quick_twin(tmp_path_factory):
     """The small twin with a small synthetic vocabulary, which loads and samples many times faster."""
     from boltvoice.models.twin import write_twin

@@ -37,11 +37,18 @@ if TYPE_CHECKING:
         InputError,
         ModelUnavailableError,
     )
+    from boltvoice.speech.audio import Audio
+    from boltvoice.speech.recognition import Recogniser
+    from boltvoice.speech.synthesis import Voice
     from boltvoice.voice.talking import talk
+    from boltvoice.voice.transports.custom import Transport
+    from boltvoice.voice.transports.queue import AudioQueue
 
 __all__ = [
     "Agent",
     "ApprovalNeeded",
+    "Audio",
+    "AudioQueue",
     "BoltvoiceError",
     "ContextOverflowError",
     "Conversation",
@@ -55,6 +62,7 @@ __all__ = [
     "Model",
     "ModelUnavailableError",
     "Reasoning",
+    "Recogniser",
     "ReplyText",
     "Say",
     "Tool",
@@ -62,8 +70,10 @@ __all__ = [
     "ToolContext",
     "ToolResult",
     "ToolStarted",
+    "Transport",
     "TurnFinished",
     "TurnStarted",
+    "Voice",
     "command_tool",
     "escalation_tool",
     "load",
@@ -83,10 +93,13 @@ _HOMES = (
     "agent.definition",
     "agent.conversation",
     "agent.model",
+    "speech.recognition",
+    "speech.synthesis",
     "agent.tools.commands",
     "agent.tools.escalation",
     "agent.tools.mcp",
     "voice.talking",
+    "voice.transports.queue",
 )
 
 

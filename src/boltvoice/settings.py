@@ -24,6 +24,7 @@ class Limits:
     prefix_cache_bytes: int = 2_000_000_000
     approval_seconds: int = 300
     stall_seconds: int = 120
+    speech_seconds: int = 20
     request_bytes: int = 8_000_000
     queue: int = 32
     sockets: int = 128

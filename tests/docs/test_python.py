@@ -34,7 +34,7 @@ def speech_models(page, request):
     speech = request.getfixturevalue("speech") if ".realtime." in source_of(page) else None
 
     class Loaded:
-        async def load(self, language, voice):
+        async def load(self, agent):
             return speech
 
     return Loaded()

@@ -1,6 +1,7 @@
+import numpy as np
 import pytest
 
-from boltvoice import ToolResult, ToolStarted
+from boltvoice import Audio, ToolResult, ToolStarted
 from boltvoice.examples import home, npc, robot, shop
 from tests.scripted import call, until
 
@@ -23,10 +24,12 @@ def test_shop_does_not_guess(heard):
     assert "in_stock" not in shop.check_stock(heard)
 
 
-async def test_game_loop_drives_the_innkeeper(scripted, scripted_model, capsys):
+async def test_game_loop_drives_the_innkeeper(scripted, scripted_model, speech, capsys):
     scripted.say(call("sell", item="ale"), "Two gold.", "Shut that door!")
-    await npc.play(scripted_model)
-    assert capsys.readouterr().out == "[sell] Two gold.\nShut that door!\n"
+    await npc.play(scripted_model, (mixed := []).append)
+    assert capsys.readouterr().out == "Two gold. Shut that door! "
+    sound = Audio(np.concatenate([block.samples for block in mixed]), npc.RATE)
+    assert "door" in speech.recogniser.transcribe(sound)
     assert "time: midnight\ntraveller_gold: 10" in scripted.requests[-1].prompt.messages[-1].content
 
 

@@ -1,17 +1,22 @@
 import asyncio
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import boltvoice
-from boltvoice import ConversationEnded, TurnFinished
+from boltvoice import ConversationEnded, TurnFinished, TurnStarted
 from boltvoice.evals.scenarios import BUNDLED, SUITE, read_scenarios, suite_of, tasks_of
 from boltvoice.evals.suite import Sources
 from boltvoice.examples import reception
 from boltvoice.speech.audio import Audio
 from boltvoice.speech.audio_files import read_audio, write_wav
+from boltvoice.speech.vad import RATE
+from boltvoice.voice.events import ReplyPlayed
+from boltvoice.voice.session import VoiceSession
 from tests.evals.engines import outcomes_of
 from tests.scripted import call
+from tests.voice.room import Room
 
 SCENARIOS = BUNDLED / "calls" / "reception.yaml"
 BOOK, TRANSFER = call("book_appointment", name="Ada", day="Tuesday"), call("transfer_to_billing")
@@ -56,9 +61,8 @@ async def test_scenario_fails_a_wrong_greeting_a_missing_handover_and_an_early_e
     ]
 
 
-async def test_call_by_voice_from_a_recording(scripted, scripted_model, speech, tmp_path, monkeypatch):
+async def test_call_by_voice_from_a_recording(scripted, scripted_model, speech, tmp_path):
     """The pauses leave time for each reply, and a reply that is talked over still has its effect."""
-    monkeypatch.setattr("boltvoice.voice.talking.load_speech", lambda **_: speech)
     lines = {"I have a question about my bill.": 3.0, "That is all, goodbye.": 5.0}
     parts = [
         part
@@ -79,6 +83,30 @@ async def test_call_by_voice_from_a_recording(scripted, scripted_model, speech, 
     assert [message.content for message in ended.transcript].count(reception.agent.greeting) <= 1
     heard = speech.recogniser.transcribe(read_audio(tmp_path / "both.wav")).lower()
     assert "dental" in heard and "for calling" in heard
+
+
+@pytest.mark.parametrize("asked", [False, True])
+async def test_phone_number_with_a_second_between_its_groups_is_one_turn(
+    scripted, scripted_model, speech, asked
+):
+    def take_down(request):
+        return call("request_callback", phone_number=request.prompt.messages[-1].content)
+
+    scripted.otherwise = take_down
+    reception.CALLBACKS.clear()
+    conversation = scripted_model.conversation(replace(reception.agent, greeting=None))
+    async with VoiceSession(conversation, speech, rate=RATE) as session:
+        room = Room(session, speech)
+        if asked:
+            conversation.say("What is your phone number?")
+            await room.wait_until(lambda: room.of(ReplyPlayed))
+        opening = "It is" if asked else "Please call me back. My phone number is"
+        for group in (f"{opening} four one five.", "Five five five.", "Zero one three two."):
+            await room.wait(1)
+            await room.say(group)
+        await room.wait_until(lambda: reception.CALLBACKS)
+    assert reception.CALLBACKS == ["4155550132"]
+    assert [turn.cause for turn in room.of(TurnStarted)].count("user") == 1
 
 
 @pytest.mark.slow

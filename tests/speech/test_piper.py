@@ -3,6 +3,7 @@ import shutil
 import sys
 
 import numpy as np
+import onnx.parser
 import pytest
 
 from boltvoice.errors import InputError, ModelUnavailableError
@@ -97,3 +98,30 @@ def test_a_missing_phonemizer_is_named(tmp_path, monkeypatch, phonemes, module, 
     (tmp_path / "voice.json").write_text(json.dumps(changed), encoding="utf-8")
     with pytest.raises(InputError, match=rf"piper-tts\[{extra}\]"):
         Piper(model, tmp_path / "voice.json")
+
+
+def test_speed_changes_the_pace_and_not_the_words(speech):
+    text = "We are open every morning."
+    slow = load_voice(voice="en_US-ljspeech-medium?speed=0.7").synthesise(text)
+    assert slow.seconds > 1.15 * speech.voice.synthesise(text).seconds
+    assert speech.recogniser.transcribe(slow) == text
+
+
+def test_speaker_is_chosen_by_name_or_number(tmp_path):
+    """The model stands in for one with several speakers. Its sound lasts a second for each step of the id."""
+    graph = onnx.parser.parse_model(
+        """<ir_version: 8, opset_import: ["": 15]>
+        v (int64[1, N] input, int64[1] input_lengths, float[3] scales, int64[1] sid) => (float[M] output) {
+            step = Constant <value = int64[1] {22050}> ()
+            length = Mul(sid, step)
+            output = ConstantOfShape <value = float[1] {0.5}> (length)
+        }"""
+    )
+    onnx.save(graph, model := tmp_path / "many.onnx")
+    speakers = {"num_speakers": 3, "speaker_id_map": {"ann": 0, "bob": 1, "cy": 2}}
+    described = json.loads(voice_files("en", None)[1].read_bytes()) | speakers
+    (tmp_path / "many.onnx.json").write_text(json.dumps(described), encoding="utf-8")
+    lengths = [load_voice(voice=f"{model}?speaker={name}").synthesise("Hi").seconds for name in ("bob", "2")]
+    assert lengths == pytest.approx([1, 2], abs=0.05)
+    with pytest.raises(InputError, match="below 3, or a name such as ann, bob, cy"):
+        load_voice(voice=f"{model}?speaker=dee")

@@ -10,13 +10,13 @@ import pytest
 from playwright.async_api import expect
 from websockets.exceptions import ConnectionClosedOK
 
-from boltvoice import ConversationEnded, TurnFinished
+from boltvoice import AudioQueue, ConversationEnded, TurnFinished, TurnStarted, talk
 from boltvoice.speech.vad import RATE
 from boltvoice.voice.events import ReplyPlayed
 from boltvoice.voice.session import VoiceSession
 from boltvoice.voice.transports.recording import Recording
 from tests.scripted import until
-from tests.server.clients import server_events, through
+from tests.server.clients import eventually, server_events, through
 from tests.server.realtime.caller import hear_for, silence
 from tests.voice.room import Room
 
@@ -131,6 +131,51 @@ class File:
                 await self._playing
 
 
+class Queue:
+    """A game's loop, through the public API alone."""
+
+    async def open(self, place):
+        self._voice, self._queue = place.speech.voice, AudioQueue(rate=RATE)
+        self._conversation = place.model.conversation(place.agent, caller=CALLER)
+        self._talking = asyncio.create_task(talk(self._conversation, transport=self._queue))
+        await asyncio.sleep(0)  # The greeting waits for a talk that has begun.
+        self._events = self._conversation.events()
+        self._microphone, self._words = b"", []
+        frames = asyncio.create_task(self._frames())
+        place.stack.callback(frames.cancel)
+        place.stack.push_async_callback(asyncio.wait_for, self._talking, None)
+        place.stack.push_async_callback(self._conversation.aclose)
+        await self._queue.ready()
+
+    async def _frames(self):
+        while True:
+            block, self._microphone = self._microphone[:1280], self._microphone[1280:]
+            self._queue.write(block.ljust(1280, b"\0"))
+            self._words += [word for word, *_ in self._queue.read(640).words]
+            await asyncio.sleep(0.02)
+
+    async def say(self, text):
+        self._microphone += self._voice.synthesise(text).resampled(RATE).to_pcm16()
+
+    async def reply(self):
+        """The subtitles that came with the sound."""
+        count = len((await until(self._events, TurnFinished))[-1].reply.split())
+        await eventually(lambda: self._words[count:] or not self._queue.speaking)
+        words, self._words = self._words[:count], self._words[count:]
+        return " ".join(words)
+
+    async def barge_in(self, text):
+        await until(self._events, TurnFinished)
+        await eventually(lambda: self._words[1:])
+        await self.say(text)
+        await until(self._events, TurnStarted)
+        self._words.clear()
+
+    async def hung_up(self):
+        await until(self._events, ConversationEnded)
+        await self._talking
+
+
 class Realtime:
     async def open(self, place):
         self._voice = place.speech.voice
@@ -187,4 +232,4 @@ class Page:
         await self._page.wait_for_function("() => spy.sockets.length === 2")
 
 
-CALLERS = [Library, NamedConversation, Microphone, File, Realtime, Page]
+CALLERS = [Library, NamedConversation, Microphone, File, Queue, Realtime, Page]

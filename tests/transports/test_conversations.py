@@ -156,7 +156,7 @@ def shop(ran, calendar_answers, **options):
 
 
 @pytest.fixture
-async def place(scripted_model, speech, serve, connect, visit):  # noqa: F811
+async def place(scripted_model, speech, timed_voice, serve, connect, visit):  # noqa: F811
     async with contextlib.AsyncExitStack() as stack:
         yield SimpleNamespace(
             model=scripted_model, speech=speech, serve=serve, connect=connect, visit=visit, stack=stack

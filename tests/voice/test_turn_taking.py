@@ -63,6 +63,27 @@ def test_hesitation_in_mid_sentence_is_one_turn():
     assert room.times(Step.CANCEL_SPECULATION)
 
 
+def test_number_in_groups_is_one_turn_once_the_agent_has_asked_for_it():
+    room = Room()
+    room.machine.agent_replying("Thanks. What is your phone number?")
+    room.machine.agent_done()
+    for group in ("415.", "555.", "0132."):
+        room.say(group)
+        room.wait(1.2)
+    assert room.times(EndTurn("415. 555. 0132.")) == [pytest.approx(room.stopped_at + 0.5, abs=0.1)]
+
+
+@pytest.mark.parametrize("patience", [1, 3])
+def test_patience_is_the_least_silence_that_ends_a_turn(patience):
+    room = Room()
+    room.machine.patience = patience
+    room.say("Are you open?")
+    room.wait(4)
+    assert room.times(EndTurn("Are you open?")) == [
+        pytest.approx(room.stopped_at + patience - 0.12, abs=0.05)
+    ]
+
+
 def test_short_no_is_a_turn_and_a_quick_one():
     room = Room()
     room.say("No.", 0.2)

@@ -5,8 +5,9 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from pathlib import Path
 from types import MappingProxyType
-from typing import Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from boltvoice.agent.events import ConversationEnded
 from boltvoice.agent.idle import Idle
@@ -15,6 +16,10 @@ from boltvoice.agent.tools.context import ToolContext
 from boltvoice.agent.values import valid_text
 from boltvoice.errors import InputError
 from boltvoice.settings import limits
+
+if TYPE_CHECKING:
+    from boltvoice.speech.recognition import Recogniser
+    from boltvoice.speech.synthesis import Voice
 
 logger = logging.getLogger(__name__)
 
@@ -34,8 +39,11 @@ class Agent:
         thinking_budget: Tokens after which a thought is closed.
         conversational: Bolt's switch for short, spoken answers.
         language: Picks the recogniser's language, the voice and the wording of numbers.
-        voice: A Piper voice's name or file, in place of the language's default.
+        voice: A Piper voice's name or file, a speech server's URL or a `Voice`, in place of the default.
+        recogniser: A speech server's URL or a `Recogniser`, in place of Whisper.
         vocabulary: Names that the recogniser should expect.
+        pronunciations: For each name that the voice gets wrong, a spelling that it reads rightly.
+        patience: The least seconds of silence that end the user's turn.
         promote_after: Seconds after which an ordinary tool is treated as a background one.
         reset_after: Idle seconds after which the conversation starts afresh, or None for never.
         apology: What it says when the model produces no answer at all, in place of the language's default.
@@ -55,8 +63,11 @@ class Agent:
     thinking_budget: int = 256
     conversational: bool = True
     language: str = "en"
-    voice: str | None = None
+    voice: "str | Voice | None" = None
+    recogniser: "str | Recogniser | None" = None
     vocabulary: Sequence[str] = ()
+    pronunciations: Mapping[str, str] = field(default_factory=dict)
+    patience: float = 0.0
     promote_after: float = 2.0
     reset_after: float | None = None
     apology: str | None = None
@@ -89,6 +100,7 @@ class Agent:
             )
         if not all(hook is None or callable(hook) for hook in (self.on_start, self.on_end)):
             raise InputError("An agent's `on_start` and `on_end` are functions.")
+        _check_speech(self)
         settle = object.__setattr__
         for name in ("thinking", "conversational"):
             if isinstance(given := getattr(self, name), str) and given:
@@ -98,6 +110,7 @@ class Agent:
         settle(self, "greeting", self.greeting and valid_text(self.greeting).strip())
         settle(self, "tools", _checked_tools(tuple(self.tools)))
         settle(self, "vocabulary", tuple(self.vocabulary))
+        settle(self, "pronunciations", MappingProxyType(dict(self.pronunciations)))
         settle(self, "state", MappingProxyType(dict(self.state)))
 
     @overload
@@ -118,6 +131,20 @@ class Agent:
 def for_one_question(agent: Agent) -> Agent:
     """Return the agent for a caller that asks, takes the answer and leaves."""
     return replace(agent, greeting=None, idle=None, reset_after=None)
+
+
+def _check_speech(agent: Agent) -> None:
+    for name, method in (("voice", "synthesise"), ("recogniser", "transcribe")):
+        given = getattr(agent, name)
+        is_named = isinstance(given, str | None) or (name == "voice" and isinstance(given, Path))
+        if not is_named and (inspect.isclass(given) or not callable(getattr(given, method, None))):
+            raise InputError(f"A `{name}` is a string, or an object that has the method `{method}`.")
+    if not isinstance(names := agent.pronunciations, Mapping) or not all(
+        isinstance(text, str) and text.strip() for text in (*names, *names.values())
+    ):
+        raise InputError('An agent\'s `pronunciations` are, for example, {"Siobhan": "shiv-awn"}.')
+    if not (isinstance(agent.patience, int | float) and 0 <= agent.patience <= 60):
+        raise InputError("An agent's `patience` is a number of seconds from 0 to 60.")
 
 
 def _checked_tools(given: Sequence[Any]) -> tuple[Tool, ...]:

@@ -25,6 +25,7 @@ def demo(
     from boltvoice.cli.transcript import call_line, printable
     from boltvoice.engine.loading import kernels_in_use
     from boltvoice.speech.audio_files import write_wav
+    from boltvoice.speech.loading import synthesise
     from boltvoice.speech.text.chunker import chunks
     from boltvoice.voice.exchange import exchange
     from boltvoice.voice.transports.devices import play_if_possible
@@ -50,7 +51,7 @@ def demo(
             conversation = model.conversation(shop)
             await conversation.warm()
             stage("prefix", "the instructions and tools, read once and kept on disk")
-            question = speech.voice.synthesise(" ".join(chunk.text for chunk in chunks(_QUESTION)))
+            question = await synthesise(speech.voice, " ".join(chunk.text for chunk in chunks(_QUESTION)))
             stage("question", _QUESTION)
             await asyncio.to_thread(play_if_possible, question)
 

@@ -93,19 +93,26 @@ class SpeechOptions:
         None
     )
     whisper: Annotated[str, typer.Option(help="The recogniser's size: tiny, base, small and so on.")] = "base"
-    voice: Annotated[str | None, typer.Option(help="A Piper voice's name or file.")] = None
+    voice: Annotated[
+        str | None, typer.Option(help="A Piper voice's name or file, or a speech server's URL.")
+    ] = None
+    recogniser: Annotated[
+        str | None, typer.Option(metavar="URL", help="A speech server to use in place of Whisper.")
+    ] = None
 
     def applied_to(self, agent: "Agent") -> "Agent":
         voice = self.voice or (agent.voice if self.language in (None, agent.language) else None)
-        return dataclasses.replace(agent, language=self.language or agent.language, voice=voice)
+        return dataclasses.replace(
+            agent,
+            language=self.language or agent.language,
+            voice=voice,
+            recogniser=self.recogniser or agent.recogniser,
+        )
 
     async def load(self, agent: "Agent", *, gpu: bool) -> "Speech":
-        from boltvoice.speech.loading import load_speech
-        from boltvoice.threads import in_thread
+        from boltvoice.voice.casting import load_for
 
-        return await in_thread(
-            load_speech, language=agent.language, whisper=self.whisper, voice=agent.voice, gpu=gpu
-        )
+        return await load_for(agent, whisper=self.whisper, gpu=gpu)
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -26,5 +26,8 @@ def pull(
         from boltvoice.speech import loading
 
         language = speech.language or "en"
-        loading.pull(language=language, whisper=speech.whisper, voice=speech.voice)
-        typer.echo(f"speech: Whisper {speech.whisper} and {speech.voice or f'the voice for {language}'}")
+        loading.pull(
+            language=language, whisper=speech.whisper, voice=speech.voice, recogniser=speech.recogniser
+        )
+        recogniser = speech.recogniser or f"Whisper {speech.whisper}"
+        typer.echo(f"speech: {recogniser} and {speech.voice or f'the voice for {language}'}")

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from boltvoice.cli.options import ModelOptions, SpeechOptions, with_option_groups
+from boltvoice.errors import InputError
 
 
 @with_option_groups
@@ -37,6 +38,10 @@ def serve(
     lazy_speech: Annotated[
         bool, typer.Option("--lazy-speech", help="Load the recogniser and voices only when first used.")
     ] = False,
+    named_voice: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VOICE", help="A voice that clients may ask for by name. Repeatable."),
+    ] = None,
     reload: Annotated[
         bool, typer.Option("--reload", help="Load the agents again when their files change, as on SIGHUP.")
     ] = False,
@@ -70,9 +75,17 @@ def serve(
         files.load(),
         SpeechModels(speech_options.whisper, gpu=model_options.allows_gpu),
         keep_prompts=keep_prompts,
+        voices=dict(map(_named_voice, named_voice or ())),
         max_tokens=model_options.max_tokens,
         store=store,
     )
     loading = model_options.load(slots=slots, whisper=speech_options.whisper)
     operation = Operation(host, port, lazy_speech=lazy_speech, reload=reload, drain_seconds=drain_seconds)
     asyncio.run(run(service, files, loading, access, operation))
+
+
+def _named_voice(given: str) -> tuple[str, str]:
+    name, _, voice = given.partition("=")
+    if not (name and voice) or "?" in name:
+        raise InputError(f"--named-voice is {given!r}. Give a name first, as in echo=en_US-john-medium.")
+    return name, voice

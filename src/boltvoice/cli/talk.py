@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -34,6 +35,10 @@ def talk(
         bool, typer.Option("--push-to-talk", help="Enter starts and ends a turn.")
     ] = False,
     wake: Annotated[str | None, typer.Option(help='Answer only after a phrase, such as "hey Bolt".')] = None,
+    wake_word: Annotated[
+        str | None,
+        typer.Option(help="Like --wake, on less CPU: hey_jarvis, okay_nabu, hey_mycroft or alexa."),
+    ] = None,
     echo_cancellation: Annotated[bool, typer.Option(help="Turn it off for a headset.")] = True,
     name: ConversationOption = None,
     verbose: VerboseFlag = False,
@@ -49,7 +54,7 @@ def talk(
     from boltvoice.cli.transcript import show_aside
     from boltvoice.scope import TaskScope
     from boltvoice.voice.session import TurnPolicy, VoiceSession
-    from boltvoice.voice.talking import local_transport
+    from boltvoice.voice.talking import load_wake_word, local_transport
     from boltvoice.voice.transports import devices
     from boltvoice.voice.transports.recording import open_tape
 
@@ -60,6 +65,7 @@ def talk(
         raise InputError("--push-to-talk needs a microphone. Leave it out with --audio.")
     check_writable(out, source=audio)
     definition = speech_options.applied_to(load_agent(agent))
+    detector = load_wake_word(wake_word, wake)
     transport = local_transport(audio, microphone, speaker, echo_cancellation)
 
     async def run() -> int:
@@ -67,11 +73,13 @@ def talk(
             model_options.load(whisper=speech_options.whisper) as model,
             contextlib.AsyncExitStack() as stack,
         ):
-            speech = await speech_options.load(definition, gpu=model_options.allows_gpu)
+            load = partial(speech_options.load, gpu=model_options.allows_gpu)
+            speech = await load(definition)
             conversation = model.conversation(definition, name=name)
             await conversation.warm()
             tape = stack.enter_context(open_tape(out)) if out else None
-            session = VoiceSession(conversation, speech, TurnPolicy(vad=not push_to_talk, wake_phrase=wake))
+            policy = TurnPolicy(vad=not push_to_talk, wake_phrase=wake)
+            session = VoiceSession(conversation, speech, policy, load_speech=load, wake_word=detector)
             showing = asyncio.create_task(show_live(session.events(), verbose=verbose))
             await stack.enter_async_context(session)
             if push_to_talk:

@@ -1,12 +1,16 @@
-"""An innkeeper in a game. Run this file to see a game loop drive her without ever waiting for the model."""
+"""An innkeeper in a game. Run this file to see a game loop drive her and mix her voice into its sound."""
 
 import asyncio
+import time
+import wave
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
 import boltvoice
-from boltvoice import Agent, ReplyText, ToolContext, ToolStarted, TurnFinished, tool
+from boltvoice import Agent, Audio, AudioQueue, ToolContext, tool
 
+RATE = 48_000
 PRICES = {"ale": 2, "stew": 4, "room": 10}
 
 
@@ -59,35 +63,36 @@ agent = Agent(
 )
 
 
-async def play(model: boltvoice.Model) -> None:
-    marta = model.conversation(agent, data={"world": World()})
-
-    async def subtitles() -> None:
-        async for event in marta.events():
-            match event:
-                case ReplyText(text):
-                    print(text, end="", flush=True)
-                case ToolStarted(call):
-                    print(f"[{call.name}] ", end="")
-                case TurnFinished():
-                    print()
-
-    showing = asyncio.create_task(subtitles())
-    for frame in range(120):  # No input to a conversation blocks, so the frame rate is the game's own.
-        marta.set_state(time="evening" if frame < 60 else "midnight")
-        if frame == 10:
-            marta.send("An ale, please.")
-        if frame == 90:
-            marta.notify("A soaked stranger bursts through the door.")
-        await asyncio.sleep(1 / 60)
-    await marta.settled()
-    await marta.aclose()
-    await showing
+async def play(model: boltvoice.Model, mix: Callable[[Audio], object] = lambda sound: None) -> None:
+    """`mix` is the game's own audio output. A microphone's sound would go to `voice.write`."""
+    marta, voice = model.conversation(agent, data={"world": World()}), AudioQueue(rate=RATE)
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(boltvoice.talk(marta, transport=voice))
+        await voice.ready()
+        marta.send("An ale, please.")
+        frame, mixed, began, scene = 0, 0, time.monotonic(), None
+        # Nothing here blocks, so the frame rate is the game's own.
+        while not (scene and scene.done()) or voice.speaking:
+            frame += 1
+            marta.set_state(time="evening" if frame < 60 else "midnight")
+            if frame == 90:
+                marta.notify("A soaked stranger bursts through the door.")
+                scene = tasks.create_task(marta.settled())
+            sound = voice.read(round((time.monotonic() - began) * RATE) - mixed)
+            mixed += len(sound.samples)
+            mix(sound)
+            for word, _start, _end in sound.words:  # Subtitles. `sound.phonemes` would move her lips.
+                print(word, end=" ", flush=True)
+            await asyncio.sleep(1 / 60)
+        await marta.aclose()
 
 
 async def main() -> None:
-    async with boltvoice.load() as model:
-        await play(model)
+    with wave.open("marta.wav", "wb") as mixer:  # It stands in for the game's.
+        mixer.setparams((1, 2, RATE, 0, "NONE", ""))
+        async with boltvoice.load(whisper="base") as model:
+            await play(model, lambda sound: mixer.writeframes(sound.to_pcm16()))
+    print("\nThe game's sound is in marta.wav.")
 
 
 if __name__ == "__main__":

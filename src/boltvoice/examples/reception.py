@@ -1,4 +1,4 @@
-"""A dental practice's telephone: it greets, books, passes a caller to accounts, and hangs up."""
+"""A dental practice's telephone: it greets, books, takes a number, passes a caller on, and hangs up."""
 
 from typing import Literal
 
@@ -7,6 +7,7 @@ from boltvoice import Agent, Idle, Say, ToolContext, tool
 Day = Literal["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"]
 
 APPOINTMENTS: list[dict[str, str | None]] = []  # A real practice would use its calendar and its ledger.
+CALLBACKS: list[str] = []
 BALANCES = {"ada": 120, "tom": 0}
 
 
@@ -15,6 +16,16 @@ def book_appointment(name: str, day: Day, context: ToolContext) -> Say:
     """Book an appointment with the dentist."""
     APPOINTMENTS.append({"name": name, "day": day, "phone": context.caller})
     return Say(f"You are booked for {day} at ten.", result={"booked": f"{day} 10:00"})
+
+
+@tool
+def request_callback(phone_number: str) -> Say:
+    """Take down a phone number, so that the dentist calls back."""
+    digits = "".join(filter(str.isdecimal, phone_number))
+    if len(digits) < 7:
+        raise ValueError("That number is too short. Ask for it again.")
+    CALLBACKS.append(digits)
+    return Say(f"The dentist will call {digits}.", result={"noted": digits})
 
 
 @tool
@@ -61,10 +72,11 @@ agent = Agent(
 
     TASK RULES
     If asked for an appointment, get the name and the day, and book it.
+    If the caller gives a phone number, request a callback.
     If asked about a bill or a payment, transfer to billing.
     If the caller says goodbye, end the call.
     """,
-    tools=[book_appointment, transfer_to_billing, say_goodbye],
+    tools=[book_appointment, request_callback, transfer_to_billing, say_goodbye],
     greeting="Riverside Dental, how can I help?",
     idle=Idle(after=15, say="Are you still there?", goodbye="I can't hear you, so I'll hang up. Goodbye."),
 )

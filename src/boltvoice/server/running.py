@@ -84,6 +84,8 @@ async def _prepare(service: Service, agents: dict[str, Agent], model: Model, opt
     for name, agent in () if options.lazy_speech else agents.items():
         try:
             await service.speech_for(agent)
+            for voice in service.voices.values():
+                await service.speech.voice(agent.language, voice)
         except BoltvoiceError as error:
             if service.ready or isinstance(error, InputError):
                 raise

@@ -1,7 +1,8 @@
 """What every route shares: the model, the agents, their speech, the bounds and the metrics."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Depends
@@ -44,11 +45,14 @@ class Service:
         keep_prompts: bool = True,
         max_tokens: int | None = None,
         store: bool = False,
+        voices: Mapping[str, str] | None = None,
     ) -> None:
         """`keep_prompts` lets clients' prompts into the disk cache. `max_tokens` is for the bare model."""
         self.agents = by_name(agents)
         """In the order given. The first is the default."""
         self.speech = speech or SpeechModels()
+        self.voices = voices or {}
+        """What clients may ask for by name, besides the agents' own."""
         self.queue = Admission(limits().queue, "requests under way", "BOLTVOICE_MAX_QUEUE")
         """Hold a `place()` while the engine, the recogniser or a voice works for a request."""
         self.sockets = Admission(limits().sockets, "open sockets and event streams", "BOLTVOICE_MAX_SOCKETS")
@@ -99,7 +103,7 @@ class Service:
         """Name whichever of the engine, the recognisers and the voices cannot work now."""
         parts = [] if self._engine_check and await self._engine_check.passes() else ["engine"]
         for agent in self.agents.values():
-            parts += self.speech.failing(agent.language, agent.voice)
+            parts += self.speech.failing(agent)
         return list(dict.fromkeys(parts))
 
     @property
@@ -130,7 +134,16 @@ class Service:
 
     async def speech_for(self, agent: Agent) -> Speech:
         """Its own voice, and the recogniser that every agent of its language shares."""
-        return await self.speech.load(agent.language, agent.voice)
+        return await self.speech.load(agent)
+
+    def voiced_as(self, agent: Agent, voice: str | None) -> Agent | None:
+        """Return who speaks when a client asks for a voice, or None if there is none of that name.
+
+        A client chooses among the operator's voices, so it can make the server neither download nor connect.
+        """
+        if voice and voice in self.voices:
+            return replace(agent, voice=self.voices[voice])
+        return self.agents.get(voice or "")
 
 
 def by_name(agents: Sequence[Agent]) -> dict[str, Agent]:

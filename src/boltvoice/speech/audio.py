@@ -1,6 +1,8 @@
 """Mono audio with its sample rate, streaming resampling, and gain for quiet recordings."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,16 +12,21 @@ import soxr
 from boltvoice.errors import InputError
 
 Samples = npt.NDArray[np.float32]
+Span = tuple[str, float, float]
+"""A word or a phoneme, and the seconds at which it starts and ends."""
 
 _FULL_SCALE = 32768
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Audio:
-    """Mono samples from -1 to 1, and their sample rate."""
+    """Mono samples from -1 to 1, and their sample rate. Speech may also have the times of what is said."""
 
     samples: Samples
     rate: int
+    _: KW_ONLY
+    words: tuple[Span, ...] = ()
+    phonemes: tuple[Span, ...] = ()
 
     def __post_init__(self) -> None:
         if self.rate <= 0:
@@ -36,7 +43,7 @@ class Audio:
     def resampled(self, rate: int) -> "Audio":
         if rate == self.rate:
             return self
-        return Audio(soxr.resample(self.samples, self.rate, rate), rate)
+        return replace(self, samples=soxr.resample(self.samples, self.rate, rate), rate=rate)
 
     def to_pcm16(self) -> bytes:
         """Little-endian 16-bit samples. What exceeds full scale is clipped."""
@@ -48,6 +55,14 @@ class Audio:
         if len(data) % 2:
             raise InputError(f"{len(data)} bytes are not whole 16-bit samples. Send an even number.")
         return cls(np.frombuffer(data, dtype="<i2").astype(np.float32) / np.float32(_FULL_SCALE), rate)
+
+
+def shifted(spans: Iterable[Span], seconds: float, end: float = math.inf) -> tuple[Span, ...]:
+    """Return the spans that much later, and kept between zero and `end`."""
+    return tuple(
+        (text, min(max(start + seconds, 0.0), end), min(max(stop + seconds, 0.0), end))
+        for text, start, stop in spans
+    )
 
 
 class Resampler:

@@ -1,9 +1,13 @@
 """Speech synthesis with Piper."""
 
+import contextlib
 import ctypes
 import json
 import sys
+import tempfile
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from piper import PiperConfig, PiperVoice, SynthesisConfig
@@ -11,35 +15,60 @@ from piper.phonemize_espeak import ESPEAK_DATA_DIR
 
 from boltvoice import settings
 from boltvoice.errors import InputError
-from boltvoice.speech.audio import Audio, Samples
+from boltvoice.speech.audio import Audio, Span, shifted
+from boltvoice.speech.pauses import with_pause
+from boltvoice.speech.phonemes import timed_phonemes
 from boltvoice.speech.runtime import default_threads, onnx_session
+from boltvoice.speech.sharing import Shared
 from boltvoice.speech.text.lexicons import primary_language
 from boltvoice.textfiles import read_text
 
-_PAUSE_SECONDS = dict.fromkeys(".!?…。！？؟।", 0.25) | dict.fromkeys(",;:—–，、；：،", 0.12)
-_MID_CLAUSE_SECONDS = 0.01
 _PEAK = 0.8
-_AUDIBLE = 0.01
 _EXTRAS = {
     "pinyin": "zh",
     "japanese": "ja",
     "thai": "th",
 }  # Piper's, for each type of phoneme that needs one.
 
+_models: Shared[PiperVoice] = Shared()
+
 
 class Piper:
     """A `Voice` from a Piper model and its JSON configuration. It is warmed up when it is made."""
 
-    def __init__(self, model: Path, configuration: Path, *, threads: int | None = None) -> None:
+    def __init__(
+        self,
+        model: Path,
+        configuration: Path,
+        *,
+        threads: int | None = None,
+        speaker: str | None = None,
+        speed: float = 1.0,
+        timed: bool = False,
+    ) -> None:
+        """With `timed`, its sound has the times of words and phonemes. It then takes longer to load."""
+
+        def load() -> PiperVoice:
+            session = (_timed_session if timed else onnx_session)(model, threads or default_threads())
+            # A pinyin voice downloads a model of its own, by default into the working directory.
+            return PiperVoice(
+                session, config, espeak_data_dir=_espeak_data(), download_dir=settings.models_dir()
+            )
+
         try:
             described = json.loads(read_text(configuration))
             config = PiperConfig.from_dict(described)
-            session = onnx_session(model, threads or default_threads())
-            # A pinyin voice downloads a model of its own, by default into the working directory.
-            self._voice = PiperVoice(
-                session, config, espeak_data_dir=_espeak_data(), download_dir=settings.models_dir()
+            self.rate: int = config.sample_rate
+            self._timed = timed
+            self._delivery = SynthesisConfig(
+                speaker_id=_speaker_id(config, speaker, model.stem),
+                length_scale=config.length_scale / speed,
+                normalize_audio=False,
             )
-            trial = np.concatenate(self._sentences("1, 2, 3, 4."))
+            self._voice = _models.get((model, configuration, threads, timed), load)
+            trial = np.concatenate([sentence.samples for sentence in self._sentences("1, 2, 3, 4.")])
+        except _NoSuchSpeakerError:
+            raise
         except Exception as error:  # ONNX Runtime's errors have no common base.
             if isinstance(error, ImportError) and (extra := _EXTRAS.get(config.phoneme_type.value)):
                 raise InputError(
@@ -50,44 +79,69 @@ class Piper:
                 f"{model} and {configuration.name} are not a working Piper voice ({error}). "
                 "Download both again."
             ) from error
-        self.rate: int = config.sample_rate
         self.language = primary_language((described.get("language") or {}).get("code", ""))
         """Empty if the configuration does not say."""
         # One gain for the voice. Piper's own, a gain for each chunk, makes the loudness jump within a reply.
         self._gain = _PEAK / max(float(np.abs(trial).max()), 1e-3)
 
     def synthesise(self, text: str) -> Audio:
-        parts = []
-        for sentence in self._sentences(text):
-            gain = min(self._gain, 0.99 / max(float(np.abs(sentence).max()), 1e-3))
-            parts += [self._trimmed(sentence * np.float32(gain)), self._silence(_PAUSE_SECONDS["."])]
-        if not parts:
-            return Audio(self._silence(0), self.rate)
-        ending = text.rstrip(" \n\"'”’»)")[-1:]
-        parts[-1] = self._silence(_PAUSE_SECONDS.get(ending, _MID_CLAUSE_SECONDS))
-        return Audio(np.concatenate(parts), self.rate)
+        sentences, parts, seconds = self._sentences(text), [np.zeros(0, dtype=np.float32)], 0.0
+        words: tuple[Span, ...] = ()
+        phonemes: tuple[Span, ...] = ()
+        for sentence in sentences:
+            gain = min(self._gain, 0.99 / max(float(np.abs(sentence.samples).max()), 1e-3))
+            louder = replace(sentence, samples=sentence.samples * np.float32(gain))
+            part = with_pause(louder, text if sentence is sentences[-1] else ".")
+            parts.append(part.samples)
+            words, phonemes = words + shifted(part.words, seconds), phonemes + shifted(part.phonemes, seconds)
+            seconds += part.seconds
+        return Audio(np.concatenate(parts), self.rate, words=words, phonemes=phonemes)
 
-    def _sentences(self, text: str) -> list[Samples]:
+    def _sentences(self, text: str) -> list[Audio]:
         # Piper reads what stands in double brackets as phonemes, and eSpeak stops at a NUL.
         plain = "".join(c if c.isprintable() and c not in "[]" else " " for c in text)
         if not any(c.isalnum() for c in plain):
             return []
-        pieces = self._voice.synthesize(plain, SynthesisConfig(normalize_audio=False))
-        return [piece.audio_float_array for piece in pieces]
+        sentences = []
+        for piece in self._voice.synthesize(plain, self._delivery, include_alignments=self._timed):
+            symbols = [
+                (one.phoneme, int(one.num_samples) / self.rate) for one in piece.phoneme_alignments or ()
+            ]
+            words, phonemes = timed_phonemes(symbols)
+            sentences.append(Audio(piece.audio_float_array, self.rate, words=words, phonemes=phonemes))
+        return sentences
 
-    def _trimmed(self, samples: Samples) -> Samples:
-        """Trim the silence at either end, but for a margin that fades, so that no cut clicks."""
-        audible = np.flatnonzero(np.abs(samples) > _AUDIBLE)
-        if not len(audible):
-            return samples[:0]
-        first, last = audible[0], audible[-1]
-        before = samples[max(first - self.rate // 200, 0) : first]
-        after = samples[last : last + self.rate // 50]
-        rise, fall = np.linspace(0, 1, len(before)), np.linspace(1, 0, len(after))
-        return np.concatenate([before * rise, samples[first:last], after * fall], dtype=np.float32)
 
-    def _silence(self, seconds: float) -> Samples:
-        return np.zeros(round(seconds * self.rate), dtype=np.float32)
+class _NoSuchSpeakerError(InputError):
+    pass
+
+
+def _speaker_id(config: PiperConfig, speaker: str | None, voice: str) -> int | None:
+    if speaker is None:
+        return None
+    if speaker in config.speaker_id_map:
+        return config.speaker_id_map[speaker]
+    if speaker.isdecimal() and int(speaker) < config.num_speakers:
+        return int(speaker)
+    names = (
+        f", or a name such as {', '.join(list(config.speaker_id_map)[:5])}" if config.speaker_id_map else ""
+    )
+    raise _NoSuchSpeakerError(
+        f"The voice {voice} has no speaker {speaker!r}. Give a number below {config.num_speakers}{names}."
+    )
+
+
+def _timed_session(model: Path, threads: int) -> Any:
+    """The model decides how long each phoneme lasts, but a published voice does not output that."""
+    import onnx
+    from piper.patch_voice_with_alignment import add_alignment_output
+
+    graph = onnx.load(model)
+    with contextlib.suppress(ValueError):  # It is an output already, or this model has no such durations.
+        add_alignment_output(graph)
+    with tempfile.TemporaryDirectory() as folder:  # A session that is made from bytes keeps them.
+        onnx.save(graph, path := Path(folder, "voice.onnx"))
+        return onnx_session(path, threads)
 
 
 def _espeak_data() -> Path:

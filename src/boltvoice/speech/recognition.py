@@ -1,17 +1,18 @@
 """The protocol of a speech recogniser (ASR)."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from typing import Protocol
 
 from boltvoice.speech.audio import Audio
 
 
 class Recogniser(Protocol):
-    def transcribe(self, audio: Audio, *, vocabulary: Sequence[str] = (), draft: str = "") -> str:
-        """Return the words in an utterance at any rate, or "" for silence and noise.
+    """Speech to text. Any number of conversations may share one, and call it at once."""
 
-        `vocabulary` holds names to prefer where the sound allows. `draft` is a guess, such as the transcript
-        of an earlier part of the utterance: its right words save time, and its wrong ones are not kept.
-        Blocks, and may be called from any thread.
+    def transcribe(self, audio: Audio, *, vocabulary: Sequence[str]) -> str | Awaitable[str]:
+        """Return the words in an utterance at 16 kHz, or "" for noise. Punctuation helps endpointing.
+
+        `vocabulary` holds names to prefer where the sound allows. A plain method runs in a thread, and an
+        async one on the event loop.
         """
         ...

@@ -1,19 +1,17 @@
 """The protocol of a speech synthesiser (TTS)."""
 
+from collections.abc import Awaitable
 from typing import Protocol
 
 from boltvoice.speech.audio import Audio
 
 
 class Voice(Protocol):
-    @property
-    def rate(self) -> int:
-        """The sample rate of everything that it says."""
-        ...
+    """Text to speech. Any number of conversations may share one, and call it at once."""
 
-    def synthesise(self, text: str) -> Audio:
-        """Return the audio of one chunk. It starts at once, and ends with the pause for its last mark.
+    def synthesise(self, text: str) -> Audio | Awaitable[Audio]:
+        """Return the sound of a clause or a sentence, at any rate. The results are played end to end.
 
-        Chunks played end to end make natural speech. Blocks, and may be called from any thread.
+        A plain method runs in a thread, and an async one on the event loop.
         """
         ...

@@ -1,17 +1,31 @@
-"""Each agent's own voice and language, when a conversation is handed from one to another."""
+"""Each agent's own speech, when a conversation is handed from one to another."""
 
-import concurrent.futures
+import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any
 
 from boltvoice.agent.definition import Agent
 from boltvoice.scope import TaskScope
 from boltvoice.speech.audio import Audio
-from boltvoice.speech.loading import Speech, load_recogniser, load_voice
+from boltvoice.speech.loading import Speech, load_speech, synthesise, transcribe
 from boltvoice.speech.text.lexicons import primary_language
 from boltvoice.threads import in_thread
 
 SpeechLoader = Callable[[Agent], Awaitable[Speech]]
+
+
+async def load_for(agent: Agent, *, whisper: str = "base", gpu: bool = True, timed: bool = False) -> Speech:
+    """Load an agent's recogniser and voice. What is already loaded in this process is shared."""
+    return await in_thread(
+        load_speech,
+        language=agent.language,
+        whisper=whisper,
+        voice=agent.voice,
+        recogniser=agent.recogniser,
+        gpu=gpu,
+        timed=timed,
+    )
 
 
 class Casting:
@@ -19,52 +33,56 @@ class Casting:
         self,
         first: Agent,
         speech: Speech,
-        load: SpeechLoader | None,
+        load: SpeechLoader,
         scope: TaskScope,
         on_failure: Callable[[Exception], None],
     ) -> None:
-        """`speech` is that of the `first` agent, and stands in for any that cannot be loaded."""
-        self._first = speech
-        self._load = load or self._load_locally
+        """`speech` is that of the `first` agent."""
+        self.first_speech = speech
+        """Other agents use it where they have none of their own, or theirs cannot be loaded."""
+        self._first = first
+        self._load = load
         self._scope = scope
         self._on_failure = on_failure
-        self._cast = {(primary_language(first.language), voice): speech for voice in (first.voice, None)}
+        self._loading: dict[Agent, _Loading] = {}
 
     def speech_of(self, agent: Agent) -> Speech:
-        """Return at once. While the models are loading, the threads that use them wait."""
-        key = language, _ = primary_language(agent.language), agent.voice
-        if key not in self._cast:
-            loading = _Loading()
-            self._cast[key] = Speech(loading, loading, language)
-            task = self._scope.spawn(self._load_or_report(agent))
-            task.add_done_callback(
-                lambda _: loading.set_result(self._first if task.cancelled() else task.result())
-            )
-        return self._cast[key]
+        """Return at once. While models are loading, whatever uses them waits."""
+        first, language = self._first, primary_language(agent.language)
+        same = language == primary_language(first.language)
+        speech = replace(
+            self.first_speech,
+            language=language,
+            pronunciations={**first.pronunciations, **agent.pronunciations},
+        )
+        if not (same and agent.voice in (None, first.voice)):
+            speech = replace(speech, voice=self._loading_for(agent))
+        if not (same and agent.recogniser in (None, first.recogniser)):
+            speech = replace(speech, recogniser=self._loading_for(agent))
+        return speech
+
+    def _loading_for(self, agent: Agent) -> Any:
+        if agent not in self._loading:
+            wanted = replace(agent, recogniser=agent.recogniser or self._first.recogniser)
+            self._loading[agent] = _Loading(self._scope.spawn(self._load_or_report(wanted)))
+        return self._loading[agent]
 
     async def _load_or_report(self, agent: Agent) -> Speech:
         try:
             return await self._load(agent)
         except Exception as error:
             self._on_failure(error)
-            return self._first
-
-    async def _load_locally(self, agent: Agent) -> Speech:
-        language, recogniser = primary_language(agent.language), self._first.recogniser
-        if language != self._first.language:
-            recogniser = await in_thread(load_recogniser, language, gpu=False)
-        return Speech(recogniser, await in_thread(load_voice, agent.language, agent.voice), language)
+            return self.first_speech
 
 
-class _Loading(concurrent.futures.Future[Speech]):
-    """A recogniser and a voice."""
+class _Loading:
+    """Stands in for a recogniser and a voice."""
 
-    @property
-    def rate(self) -> int:
-        return self.result().voice.rate
+    def __init__(self, task: asyncio.Task[Speech]) -> None:
+        self._task = task
 
-    def synthesise(self, text: str) -> Audio:
-        return self.result().voice.synthesise(text)
+    async def synthesise(self, text: str) -> Audio:
+        return await synthesise((await asyncio.shield(self._task)).voice, text)
 
-    def transcribe(self, audio: Audio, **hints: Any) -> str:
-        return self.result().recogniser.transcribe(audio, **hints)
+    async def transcribe(self, audio: Audio, **hints: Any) -> str:
+        return await transcribe((await asyncio.shield(self._task)).recogniser, audio, **hints)

@@ -1,6 +1,5 @@
 """One question and its whole answer, with the time of each stage."""
 
-import asyncio
 import sys
 import time
 from collections.abc import AsyncIterator, Callable
@@ -14,7 +13,7 @@ from boltvoice.chat.output import Usage
 from boltvoice.errors import InputError
 from boltvoice.scope import until_one_ends
 from boltvoice.speech.audio import Audio
-from boltvoice.speech.loading import Speech
+from boltvoice.speech.loading import Speech, transcribe
 from boltvoice.speech.vad import has_speech
 from boltvoice.voice.events import ReplyPlayed, SpeechFailed
 from boltvoice.voice.session import VoiceSession
@@ -54,7 +53,7 @@ async def exchange(conversation: Conversation, question: str | Audio, speech: Sp
     if isinstance(question, Audio):
         assert speech is not None
         vocabulary = conversation.agent.vocabulary
-        question = await asyncio.to_thread(speech.recogniser.transcribe, question, vocabulary=vocabulary)
+        question = await transcribe(speech.recogniser, question, vocabulary=vocabulary)
         mark("recognition")
         if not question:
             raise InputError(_NO_SPEECH)

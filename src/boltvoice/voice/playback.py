@@ -12,9 +12,10 @@ import numpy as np
 
 from boltvoice.scope import TaskScope
 from boltvoice.speech.audio import Samples
-from boltvoice.speech.loading import Speech
+from boltvoice.speech.loading import Speech, synthesise
 from boltvoice.speech.text.chunker import Chunk, Chunker
 from boltvoice.voice.pace import Pace
+from boltvoice.voice.timing import Marks, Timing
 
 # A voice sounds best with a whole clause. These say when the wait for one costs more than that is worth.
 _FIRST_WORDS = 2
@@ -31,6 +32,7 @@ class _Piece:
     offset: int
     """Where in the reply the chunker that made `chunk` began."""
     samples: Samples
+    timing: Timing
     played: int = 0
 
 
@@ -56,7 +58,7 @@ class Playback:
         self._on_change = on_change
         self._clock = clock
         self._hurries = hurry
-        self._chunker, self._offset = Chunker(speech.language), 0
+        self._chunker, self._offset = Chunker(speech.language, speech.pronunciations), 0
         self._pace = pace or Pace()
         self._first_text_at: float | None = None
         self._last_text_at: float | None = None
@@ -99,7 +101,8 @@ class Playback:
     def flush(self) -> None:
         """Synthesise what is left of the text, since no more is coming for now."""
         self._queue(self._chunker.finish())
-        self._chunker, self._offset = Chunker(self._speech.language), len(self.text)
+        self._chunker = Chunker(self._speech.language, self._speech.pronunciations)
+        self._offset = len(self.text)
         self._last_text_at, self._chunked = None, len(self.text)
         if not self._unspoken:
             self._release()
@@ -128,13 +131,15 @@ class Playback:
         if wanted and (chunk := self._chunker.hurry(_FIRST_WORDS)):
             self._queue([chunk])
 
-    def play(self, count: int) -> Samples:
+    def play(self, count: int, marks: Marks | None = None) -> Samples:
         """Return the next samples, at most `count`. They count as heard."""
         parts = [np.zeros(0, dtype=np.float32)]
         with self._lock:
             while count and self._pieces:
                 self._last_played = piece = self._pieces[0]
                 parts.append(piece.samples[piece.played : piece.played + count])
+                if marks:
+                    marks.add(piece.timing, piece.played, len(parts[-1]))
                 piece.played += len(parts[-1])
                 count -= len(parts[-1])
                 if piece.played == len(piece.samples):
@@ -165,13 +170,14 @@ class Playback:
         while self._unspoken:
             (chunk, offset), began = self._unspoken[0], self._clock()
             try:
-                samples = await asyncio.to_thread(self._sound_of, chunk.text)
+                audio = (await synthesise(self._speech.voice, chunk.text)).resampled(self.rate)
             except Exception as error:
                 self.error = error
             else:
                 self._pace.synthesis.add(chunk.end - chunk.start, self._clock() - began)
-                self._pace.speech.add(chunk.end - chunk.start, len(samples) / self.rate)
-                self._held += [_Piece(chunk, offset, samples)] if len(samples) else []
+                self._pace.speech.add(chunk.end - chunk.start, audio.seconds)
+                timing = Timing(chunk, self.text[offset:], audio)
+                self._held += [_Piece(chunk, offset, audio.samples, timing)] if audio.seconds else []
             self._unspoken.popleft()
             flushed = not self._unspoken and self._offset == len(self.text)
             if flushed or self._pace.load <= _WHOLE_SENTENCES or _SENTENCE_END.search(chunk.text):
@@ -182,6 +188,3 @@ class Playback:
         with self._lock:
             self._pieces += self._held
             self._held = []
-
-    def _sound_of(self, text: str) -> Samples:
-        return self._speech.voice.synthesise(text).resampled(self.rate).samples

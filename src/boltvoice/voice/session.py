@@ -1,18 +1,19 @@
 """A spoken conversation: VAD, recognition, speculation, barge-in and playback around the core.
 
 `TurnTaking` decides, and this carries it out. The microphone, a file, the page and a Realtime client differ
-only in their `Transport` and their `TurnPolicy`.
+only in their `Driver` and their `TurnPolicy`.
 """
 
 import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import numpy as np
 
+from boltvoice.agent.conventions import apology
 from boltvoice.agent.conversation import Conversation, core_of
 from boltvoice.agent.core import Closed
 from boltvoice.agent.events import Event, TurnFinished
@@ -26,18 +27,23 @@ from boltvoice.errors import BoltvoiceError
 from boltvoice.scope import TaskScope, until_one_ends
 from boltvoice.settings import limits
 from boltvoice.speech.audio import Audio, Samples
-from boltvoice.speech.loading import Speech
+from boltvoice.speech.external import ExternalRecogniser
+from boltvoice.speech.loading import LoadedVoice, Speech, transcribe
 from boltvoice.speech.vad import VoiceActivityDetector
-from boltvoice.voice.casting import Casting, SpeechLoader
+from boltvoice.speech.wake_word import WakeWord
+from boltvoice.voice.casting import Casting, SpeechLoader, load_for
 from boltvoice.voice.events import Heard, ReplyPlayed, SpeechFailed, Timeline, TurnRefused, UserStarted
 from boltvoice.voice.pace import Pace
 from boltvoice.voice.playback import Playback
+from boltvoice.voice.timing import Marks
 from boltvoice.voice.turn_taking import Action, EndTurn, Prefill, Speculate, Step, TurnTaking
 
 _OPEN_MICROPHONE_SECONDS = 2.0
 
 
-class Transport(Protocol):
+class Driver(Protocol):
+    """A transport as the session knows it. The public `Transport` sees only sound."""
+
     async def run(self, session: "VoiceSession") -> None:
         """Give the session sound with `hear`, and take its sound with `play` at the pace of the speaker.
 
@@ -53,6 +59,8 @@ class TurnPolicy:
     responds: bool = True
     """Whether the end of a turn starts a response. Otherwise the client does."""
     wake_phrase: str | None = None
+    patience: float | None = None
+    """The least silence that ends a turn, in place of the agent's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +83,8 @@ class VoiceSession:
         *,
         rate: int | None = None,
         fast_path: FastPath = FastPath(),
-        load_speech: SpeechLoader | None = None,
+        load_speech: SpeechLoader = load_for,
+        wake_word: WakeWord | None = None,
     ) -> None:
         """`speech` is that of the conversation's first agent. `load_speech` gives another's."""
         self.conversation = conversation
@@ -90,23 +99,26 @@ class VoiceSession:
         """Set when there may be more to play."""
         self.vad = VoiceActivityDetector()
         self.recognition: asyncio.Task[None] | None = None
+        self._wake_word = wake_word
+        self._wake_phrase = wake_word.phrase if wake_word else policy.wake_phrase
         self._turns = TurnTaking(
             self.vad.clock,
             language=speech.language,
             longest_utterance=limits().utterance_seconds,
             push_to_talk=not policy.vad,
-            wake_phrase=policy.wake_phrase,
-            partial_transcripts=fast_path.partial_transcripts,
+            wake_phrase=self._wake_phrase,
         )
         self._fast_path = fast_path
         self._pace = Pace()
         self._loop = asyncio.get_running_loop()
         self._scope = TaskScope()
         self._casting = Casting(self.core.first_agent, speech, load_speech, self._scope, self._report_failure)
-        self._speech = self._casting.speech_of(conversation.agent)
+        self._cast()
         self._begun = False
         self._closed = asyncio.Event()
         self._transcript = ""
+        self._has_floor = self._unheard = False
+        """Of this utterance: it is meant for the agent; the recogniser failed on it."""
         self._answers: list[ToolRun] = []
         """The questions that had been heard when the user last spoke."""
         self._paused = False
@@ -130,7 +142,7 @@ class VoiceSession:
         self.vad.close()
         await self._scope.aclose()
 
-    async def run(self, transport: Transport) -> None:
+    async def run(self, transport: Driver) -> None:
         """Return when the transport ends, or the conversation is closed."""
         await until_one_ends(transport.run(self), self._closed.wait())
 
@@ -155,19 +167,25 @@ class VoiceSession:
                     said.cut(0)  # It was written before there was a voice to say it.
                     self.core.say(greeting)
             self.core.begin()
+            self._update()
 
     def hear(self, audio: Audio) -> None:
         """Take the next sound from the microphone, at any rate and of any length."""
         self.begin()
+        if self._wake_word and self._turns.asleep:  # Not even the VAD runs.
+            if not (heard := self._wake_word.listen(audio)):
+                return
+            self._turns.wake()
+            audio = heard
         for probability in self.vad.listen(audio):
             self._do(self._turns.frame(probability))
         self._update()
 
-    def play(self, count: int) -> Samples:
+    def play(self, count: int, marks: Marks | None = None) -> Samples:
         """Return the speaker's next samples: `count`, or fewer if that is all. Any thread may call it."""
         if (playback := self.playing) is None or self._paused:
             return np.zeros(0, dtype=np.float32)
-        if len(samples := playback.play(count)):
+        if len(samples := playback.play(count, marks)):
             with contextlib.suppress(RuntimeError):  # A sound card may outlive the loop.
                 self._loop.call_soon_threadsafe(self._played)
         return samples
@@ -191,6 +209,7 @@ class VoiceSession:
         """Forget the utterance that is being heard."""
         if self.recognition:
             self.recognition.cancel()
+        self._unheard = False
         self._do(self._turns.abandon())
         self._update()
 
@@ -208,6 +227,11 @@ class VoiceSession:
             self.clear()
         self.policy, self._turns.push_to_talk = policy, not policy.vad
 
+    def set_voice(self, voice: LoadedVoice) -> None:
+        """Replace the first agent's voice, from the next response on."""
+        self._casting.first_speech = replace(self._casting.first_speech, voice=voice)
+        self._cast()
+
     def set_rate(self, rate: int) -> None:
         """Change the rate of `play`. A response that has been synthesised at another is cancelled."""
         for response, playback in list(self.playbacks.items()):
@@ -221,11 +245,14 @@ class VoiceSession:
             match action:
                 case Step.BEGIN:
                     self.vad.keep()
-                    self._transcript = ""
+                    self._transcript, self._has_floor, self._unheard = "", False, False
+                    patience = self.policy.patience
+                    self._turns.patience = self.core.options.agent.patience if patience is None else patience
                     self.core.set_busy(True)
                 case Step.PAUSE_PLAYBACK:
                     self._paused = self.policy.barge_in
                 case Step.TAKE_FLOOR:
+                    self._has_floor = True
                     self.broadcast.emit(UserStarted())
                     self._barge_in()
                 case Step.RECOGNISE:
@@ -243,20 +270,35 @@ class VoiceSession:
                     self._speculation, self._stages = None, []
                 case Step.DISCARD:
                     self._end_utterance("")
+                    self._apologise_if_unheard()
                 case EndTurn(text):
                     self._end_utterance(text)
 
     async def _recognise(self, audio: Audio) -> None:
-        text, vocabulary = "", (*self.core.options.agent.vocabulary, *filter(None, [self.policy.wake_phrase]))
+        text, vocabulary = "", (*self.core.options.agent.vocabulary, *filter(None, [self._wake_phrase]))
         try:
-            text = await asyncio.to_thread(
-                self._speech.recogniser.transcribe, audio, vocabulary=vocabulary, draft=self._transcript
+            text = await transcribe(
+                self._speech.recogniser, audio, vocabulary=vocabulary, draft=self._transcript
             )
+            self._unheard = False
         except Exception as error:
+            self._unheard = True
             self._report_failure(error)
         self._transcript = text
         self._do(self._turns.recognised(text))
         self._update()
+
+    def _apologise_if_unheard(self) -> None:
+        """Otherwise the user would wait for the answer to a turn that never arrived."""
+        if self._unheard and self._has_floor and self.policy.responds and not self.core.closed:
+            agent = self.core.options.agent
+            self.core.say(agent.apology or apology(agent.language))
+
+    def _cast(self) -> None:
+        self._speech = self._casting.speech_of(self.conversation.agent)
+        # Another recogniser may be slow or cost money, and a partial pass would hold up the last one.
+        is_ours = not isinstance(self._speech.recogniser, ExternalRecogniser)
+        self._turns.partial_transcripts = self._fast_path.partial_transcripts and is_ours
 
     def _speculate(self, text: str) -> None:
         """Generate and synthesise the reply ahead. Nothing of it sounds until the core commits it."""
@@ -324,8 +366,8 @@ class VoiceSession:
                     response.withdraw_question()
                     self._report_failure(error)
                 self.broadcast.emit(ReplyPlayed(response.heard, response.state is State.CANCELLED))
-            case AgentChanged(agent):
-                self._speech = self._casting.speech_of(agent)
+            case AgentChanged():
+                self._cast()
             case Closed():
                 self._close()
         if isinstance(event, ResponseStarted | TurnFinished | ResponseEnded):

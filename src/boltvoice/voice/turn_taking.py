@@ -12,6 +12,7 @@ import enum
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from boltvoice.voice.dictation import is_unfinished
 from boltvoice.voice.endpointing import (
     Ending,
     after_wake_phrase,
@@ -21,7 +22,8 @@ from boltvoice.voice.endpointing import (
     settled_words,
 )
 
-# Seconds. The VAD reports silence about 0.12 s after the sound has ended, which comes on top.
+# Seconds. The VAD reports silence a little after the sound has ended, which comes on top.
+_VAD_LAG = 0.12
 _ONSET = 0.09
 _PAUSE = 0.03
 _SILENCE_AFTER = {
@@ -93,6 +95,7 @@ class _Utterance:
     recognising_all: bool = False
     text: str | None = None
     """The transcript, while it covers everything that was said."""
+    silence_needed: float = 0.0
     reply_ready: bool = False
 
 
@@ -108,11 +111,13 @@ class TurnTaking:
         partial_transcripts: bool = True,
     ) -> None:
         self.push_to_talk = push_to_talk
+        self.patience = 0.0
+        """The least silence that ends a turn."""
+        self.partial_transcripts = partial_transcripts
         self._clock = clock
         self._language = language
         self._longest_utterance = longest_utterance
         self._wake_phrase = wake_phrase
-        self._partial_transcripts = partial_transcripts
         self._utterance: _Utterance | None = None
         self._quiet_at = clock()
         self._replying = False
@@ -127,6 +132,14 @@ class TurnTaking:
     def silence(self) -> float:
         """Seconds since the user's last speech, in the utterance that is being heard."""
         return self._clock() - self._utterance.voiced_at if self._utterance else 0.0
+
+    @property
+    def asleep(self) -> bool:
+        """Whether only the wake phrase can begin a turn."""
+        return not self._utterance and self._asleep(self._clock())
+
+    def wake(self) -> None:
+        self._woken_at = self._clock()
 
     def frame(self, probability: float) -> list[Action]:
         """Take the VAD's probability of speech for the next frame."""
@@ -157,7 +170,7 @@ class TurnTaking:
             utterance.has_floor, utterance.over_reply = True, False
             actions.append(Step.TAKE_FLOOR)
         if complete:
-            utterance.text = text
+            utterance.text, utterance.silence_needed = text, self._silence_after(text)
         if text and complete:
             actions.append(Speculate(text))
         elif (
@@ -209,7 +222,7 @@ class TurnTaking:
         self._utterance = utterance = _Utterance(now, now, self._replying, echo, listened_at=now)
         if self._replying:
             return [Step.BEGIN, Step.PAUSE_PLAYBACK]
-        if echo or self._asleep(utterance):
+        if echo or self._asleep(now):
             return [Step.BEGIN]
         utterance.has_floor = True
         return [Step.BEGIN, Step.TAKE_FLOOR]
@@ -225,17 +238,23 @@ class TurnTaking:
             return []
         if not utterance.text:
             return self._end(Step.DISCARD) if utterance.released or silence >= _FALSE_ALARM else []
-        long_enough = silence >= _SILENCE_AFTER[ending(utterance.text, self._language)]
-        if utterance.released or silence >= _LONGEST_SILENCE or (long_enough and utterance.reply_ready):
+        long_enough = silence >= utterance.silence_needed
+        if utterance.released or (long_enough and (utterance.reply_ready or silence >= _LONGEST_SILENCE)):
             return self._end(EndTurn(utterance.text))
         return []
+
+    def _silence_after(self, text: str) -> float:
+        kind = ending(text, self._language)
+        if kind is not Ending.ANSWER and is_unfinished(text, self._played, self._language):
+            kind = Ending.DANGLING
+        return max(_SILENCE_AFTER[kind], self.patience - _VAD_LAG)
 
     def _listen(self, utterance: _Utterance, *, paused: bool) -> list[Action]:
         now = self._clock()
         # Each pass covers the whole utterance, so in a long one they come less often.
         due = now - utterance.listened_at >= max(_LISTEN_EVERY, (now - utterance.began) / 8)
         if utterance.recognising is None and (
-            paused or (due and (self._partial_transcripts or utterance.over_reply))
+            paused or (due and (self.partial_transcripts or utterance.over_reply))
         ):
             utterance.recognising, utterance.recognising_all = utterance.voiced_at, paused
             utterance.listened_at = now
@@ -254,10 +273,10 @@ class TurnTaking:
         if self._wake_phrase and (rest := after_wake_phrase(text, self._wake_phrase)) is not None:
             self._woken_at = self._clock()
             return rest
-        return "" if self._asleep(utterance) else text
+        return "" if self._asleep(utterance.began) else text
 
-    def _asleep(self, utterance: _Utterance) -> bool:
-        return bool(self._wake_phrase) and not self._replying and utterance.began - self._woken_at > _AWAKE
+    def _asleep(self, at: float) -> bool:
+        return bool(self._wake_phrase) and not self._replying and at - self._woken_at > _AWAKE
 
     def _end(self, action: Action) -> list[Action]:
         self._utterance, self._quiet_at = None, self._clock()

@@ -186,3 +186,18 @@ def test_hurrying_at_every_character_changes_no_word(language, text):
         found += [*chunker.feed(character), chunker.hurry(1)]
     said = " ".join(texts(filter(None, found + chunker.finish())))
     assert re.findall(r"\w+", said) == re.findall(r"\w+", WORDINGS[language][text])
+
+
+def test_own_names_are_respelled_before_any_other_rule():
+    names = {
+        "Reading": "Redding",
+        "R2D2": "artoo",
+        "nginx": "engine ex",
+        "Le Roy": "luh rwah",
+        "C++": r"see\1",
+    }
+    [chunk] = chunks(
+        reply := "R2D2's reading of NGINX and C++ in Reading by Le Roy and Readings.", "en", names
+    )
+    assert chunk.text == r"artoo's reading of engine ex and see\1 in Redding by luh rwah and Readings."
+    assert reply[: chunk.heard(0.13)] == "R2D2's"

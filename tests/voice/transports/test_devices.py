@@ -11,7 +11,6 @@ import pytest
 
 import boltvoice
 from boltvoice import BoltvoiceError, InputError
-from boltvoice.voice import talking
 from boltvoice.voice.events import ReplyPlayed
 from boltvoice.voice.session import VoiceSession
 from boltvoice.voice.transports import devices
@@ -101,8 +100,7 @@ async def test_conversation_survives_an_unplugged_microphone(card, scripted_mode
     assert card.opened >= 2 and card.loudest > 0.1
 
 
-async def test_program_talks_until_it_closes_the_conversation(card, scripted_model, speech, monkeypatch):
-    monkeypatch.setattr(talking, "load_speech", lambda **_: speech)
+async def test_program_talks_until_it_closes_the_conversation(card, scripted_model, speech):
     conversation = scripted_model.conversation(COUNTER)
     running = asyncio.create_task(boltvoice.talk(conversation, microphone="USB"))
     conversation.notify("The exit is near.")  # Before there is a voice to say it.

@@ -28,10 +28,10 @@ from boltvoice.evals.scenarios.loader import Scenario
 from boltvoice.evals.scenarios.mocks import MockTool, canned_for, with_mock_tools
 from boltvoice.evals.trial import Exchange, Trial
 from boltvoice.speech.audio_files import read_audio
-from boltvoice.speech.loading import load_recogniser
+from boltvoice.speech.loading import load_whisper
 from boltvoice.tasks.task import Reply
 
-_recogniser = functools.cache(load_recogniser)
+_recogniser = functools.cache(load_whisper)
 
 
 class ToolError(Exception):

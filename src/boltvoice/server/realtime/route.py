@@ -64,5 +64,6 @@ def _data_of(socket: WebSocket) -> dict[str, Any] | None:
 def _agent_called(name: str, service: Service) -> Agent:
     """Frameworks send the name of one of OpenAI's models unless told otherwise. That is the first agent."""
     if service.names_the_model(name):
-        return Agent("", language=service.default_agent.language, voice=service.default_agent.voice)
+        first = service.default_agent
+        return Agent("", language=first.language, voice=first.voice, recogniser=first.recogniser)
     return service.agents.get(name, service.default_agent)

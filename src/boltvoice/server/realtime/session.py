@@ -27,6 +27,7 @@ from boltvoice.server.realtime.settings import EXTRAS, Settings
 from boltvoice.server.service import Service
 from boltvoice.settings import limits
 from boltvoice.speech.audio import Audio
+from boltvoice.speech.loading import transcribe
 from boltvoice.voice.playback import Playback
 from boltvoice.voice.session import VoiceSession
 from boltvoice.voice.transports.network import NetworkAudio
@@ -172,8 +173,14 @@ class RealtimeSession:
 
     async def _update(self, settings: Settings) -> None:
         await admit_message(settings.instructions, self._model.engine)
+        voice, first = None, self._core.first_agent
+        if (name := settings.audio.output.voice) != self._settings.audio.output.voice:
+            speaker = self._service.voiced_as(first, name) or first
+            voice = await self._service.speech.voice(speaker.language, speaker.voice)
         self._core.configure(self._in_force(settings).options(self._agent, self._model.max_tokens))
         self._settings = settings
+        if voice:
+            self._voice.set_voice(voice)
         self._voice.set_policy(settings.policy)
         self._voice.set_rate(settings.audio.output.format.hertz)
         self._outbox.wants_extras = EXTRAS in settings.include
@@ -233,9 +240,7 @@ class RealtimeSession:
                 )
             with self._service.queue.place():
                 recogniser = (await self._service.speech_for(self._agent)).recogniser
-                part.transcript = await asyncio.to_thread(
-                    recogniser.transcribe, audio, vocabulary=self._agent.vocabulary
-                )
+                part.transcript = await transcribe(recogniser, audio, vocabulary=self._agent.vocabulary)
         return part.text or part.transcript or ""
 
     def _truncate(self, item: Item, milliseconds: int) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from boltvoice.agent.definition import Agent
 from boltvoice.agent.tools import Tool
@@ -33,6 +33,7 @@ class TurnDetection(BaseModel):
     type: Literal["server_vad", "semantic_vad"] = "server_vad"
     create_response: bool = True
     interrupt_response: bool = True
+    silence_duration_ms: Annotated[int, Field(ge=0)] | None = None
 
 
 class Input(BaseModel):
@@ -42,6 +43,13 @@ class Input(BaseModel):
 
 class Output(BaseModel):
     format: Format = Field(default_factory=Format)
+    voice: str | None = None
+
+    @field_validator("voice", mode="before")
+    @classmethod
+    def _may_be_an_object(cls, given: object) -> object:
+        name = given.get("id") if isinstance(given, dict) else given
+        return name if isinstance(name, str) else None
 
 
 class AudioSettings(BaseModel):
@@ -50,7 +58,7 @@ class AudioSettings(BaseModel):
 
 
 class Settings(BaseModel):
-    """Fields that are not here, such as `voice` and `speed`, are accepted and have no effect."""
+    """Fields that are not here, such as `speed`, are accepted and have no effect."""
 
     type: Literal["realtime"] = "realtime"
     instructions: str = ""
@@ -74,7 +82,11 @@ class Settings(BaseModel):
         detection = self.audio.input.turn_detection
         if detection is None:
             return TurnPolicy(vad=False, barge_in=False, responds=False)
-        return TurnPolicy(responds=detection.create_response, barge_in=detection.interrupt_response)
+        silence = detection.silence_duration_ms
+        patience = None if silence is None else min(silence, 60_000) / 1000
+        return TurnPolicy(
+            responds=detection.create_response, barge_in=detection.interrupt_response, patience=patience
+        )
 
     def options(self, agent: Agent, max_tokens: int) -> Options:
         """The client's instructions replace the agent's, and its tools join the agent's."""
@@ -119,6 +131,8 @@ def _older(changes: dict[str, Any]) -> dict[str, Any]:
     for side, sound in audio.items():
         if format := changes.get(f"{side}_audio_format"):
             sound["format"] = format
+    if "voice" in changes:
+        audio["output"]["voice"] = changes["voice"]
     if "turn_detection" in changes:
         audio["input"]["turn_detection"] = changes["turn_detection"]
     if isinstance(modalities := changes.get("modalities"), list):

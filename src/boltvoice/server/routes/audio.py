@@ -14,8 +14,9 @@ from boltvoice.server.http.bodies import JsonRoute
 from boltvoice.server.http.streams import Stream, ahead_of_reader
 from boltvoice.server.routes.audio_encoding import MEDIA_TYPES, RATE, Format, at_speed, encode
 from boltvoice.server.service import Served, Service
+from boltvoice.speech.audio import Audio
 from boltvoice.speech.audio_files import read_audio
-from boltvoice.speech.synthesis import Voice
+from boltvoice.speech.loading import synthesise, transcribe
 from boltvoice.speech.text.chunker import chunks
 from boltvoice.speech.text.lexicons import primary_language
 
@@ -38,7 +39,7 @@ class TranscriptionRequest(BaseModel):
 
 class SpeechRequest(BaseModel):
     input: str = Field(max_length=4096)
-    voice: str | None = Field(None, description="An agent's name. OpenAI's names give the default voice.")
+    voice: str | None = Field(None, description="An agent's name, or one from --named-voice.")
     model: str = Field("", description="An agent's name here makes its voice the default.")
     response_format: Format = "mp3"
     speed: float = Field(1, ge=0.25, le=4)
@@ -53,8 +54,8 @@ async def create_transcription(form: Annotated[TranscriptionRequest, Form()], se
     names = [*form.prompt.split(","), *agent.vocabulary]
     with service.queue.place():
         audio = await asyncio.to_thread(read_audio, await form.file.read())
-        recogniser = await service.speech.recogniser(agent.language)
-        text = await asyncio.to_thread(recogniser.transcribe, audio, vocabulary=names)
+        recogniser = await service.speech.recogniser(agent.language, agent.recogniser)
+        text = await transcribe(recogniser, audio, vocabulary=names)
     if form.response_format == "text":
         return PlainTextResponse(text)
     if form.response_format == "json":
@@ -93,20 +94,21 @@ def _listener(service: Service, form: TranscriptionRequest) -> Agent:
 
 
 async def _spoken(service: Service, body: SpeechRequest) -> AsyncGenerator[bytes, None]:
-    if body.voice is None or (body.voice in _OPENAI_VOICES and body.voice not in service.agents):
-        agent = service.agents.get(body.model, service.default_agent)
-    else:
+    agent = service.agents.get(body.model, service.default_agent)
+    if chosen := service.voiced_as(agent, body.voice):
+        agent = chosen
+    elif body.voice is not None and body.voice not in _OPENAI_VOICES:
         agent = service.agent(body.voice)
     with service.queue.place():
         voice = await service.speech.voice(agent.language, agent.voice)
         silent = True
-        for chunk in await asyncio.to_thread(chunks, body.input, agent.language):
-            if pcm := await asyncio.to_thread(_say, voice, chunk.text, body.speed):
+        for chunk in await asyncio.to_thread(chunks, body.input, agent.language, agent.pronunciations):
+            if pcm := await asyncio.to_thread(_pcm, await synthesise(voice, chunk.text), body.speed):
                 silent = False
                 yield pcm
     if silent:
         raise InputError("input has nothing that can be said. Send some words.")
 
 
-def _say(voice: Voice, text: str, speed: float) -> bytes:
-    return at_speed(voice.synthesise(text).resampled(RATE).to_pcm16(), speed)
+def _pcm(audio: Audio, speed: float) -> bytes:
+    return at_speed(audio.resampled(RATE).to_pcm16(), speed)

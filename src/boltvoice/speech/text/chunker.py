@@ -1,19 +1,32 @@
 """Cuts a streamed reply into normalized chunks for TTS, each with its span in the reply."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 from boltvoice.speech.text.boundaries import MARKS, Boundary, classify, safe_gap
 from boltvoice.speech.text.lexicons import primary_language
 from boltvoice.speech.text.markup import MarkupFilter
 from boltvoice.speech.text.normalization import Term, terms
+from boltvoice.speech.text.pronunciations import pronunciation_rules
 from boltvoice.speech.text.rules.patterns import IDEOGRAPHS
 
 _CLAUSE_WORDS = 3  # After the first chunk, a shorter clause waits for the next: a list is not said in pieces.
 _LONGEST = 240  # Characters. Text without punctuation is cut here, which bounds both the wait and the work.
 _CONTEXT = 80  # Characters of the sentence so far that may decide how the next chunk is read.
 _ITEM_NUMBER = re.compile(r"\d\d?\.")
+
+
+class Word(NamedTuple):
+    """A word of the reply."""
+
+    said: str
+    end: int
+    """Its end in the reply."""
+    share: float
+    """An estimate of the share of the chunk's sound that has played at its end."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,20 +36,20 @@ class Chunk:
     text: str
     start: int
     end: int
-    # For each word of the reply: the share of the sound that has played at its end, and its end in the reply.
-    word_ends: tuple[tuple[float, int], ...] = field(default=(), repr=False, compare=False)
+    words: tuple[Word, ...] = field(default=(), repr=False, compare=False)
 
     def heard(self, fraction: float) -> int:
         """Return the offset in the reply after the last whole word played, at `fraction` of the playback."""
         if fraction >= 1:
             return self.end
-        return max((end for share, end in self.word_ends if share <= fraction), default=self.start)
+        return max((word.end for word in self.words if word.share <= fraction), default=self.start)
 
 
 class Chunker:
     """Chunks one reply. `feed` and `finish` give the same chunks however the reply is split."""
 
-    def __init__(self, language: str = "en") -> None:
+    def __init__(self, language: str = "en", pronunciations: Mapping[str, str] | None = None) -> None:
+        self._own_rules = pronunciation_rules(pronunciations or {})
         self._language = primary_language(language)
         self._markup = MarkupFilter()
         self._text = ""  # Free of markup, and not yet in a chunk.
@@ -100,7 +113,7 @@ class Chunker:
         self._text = self._text[length:].lstrip(" ")
         del self._offsets[: len(self._offsets) - len(self._text)]
         self._judged, self._starts_line = 0, text.endswith("\n")
-        found = terms(text, self._language, self._context)
+        found = terms(text, self._language, self._context, self._own_rules)
         so_far = (self._context + text).rstrip(" ")[-_CONTEXT:]
         goes_on = so_far[-1:].isalpha() or so_far.rstrip().endswith((":", "："))
         self._context = (so_far if self._starts_line else f"{so_far} ") if goes_on else ""
@@ -112,12 +125,12 @@ class Chunker:
         if self._starts_line and said[-1] not in MARKS:
             said += "."
         end = offsets[len(text.rstrip()) - 1] + 1
-        return Chunk(said, offsets[0], end, _word_ends(found, text, offsets))
+        return Chunk(said, offsets[0], end, _words(found, text, offsets))
 
 
-def chunks(text: str, language: str = "en") -> list[Chunk]:
+def chunks(text: str, language: str = "en", pronunciations: Mapping[str, str] | None = None) -> list[Chunk]:
     """Return the chunks of a whole text."""
-    chunker = Chunker(language)
+    chunker = Chunker(language, pronunciations)
     return chunker.feed(text) + chunker.finish()
 
 
@@ -129,16 +142,18 @@ def _joined(found: list[Term]) -> str:
     return said
 
 
-def _word_ends(found: list[Term], text: str, offsets: list[int]) -> tuple[tuple[float, int], ...]:
+def _words(found: list[Term], text: str, offsets: list[int]) -> tuple[Word, ...]:
     """Estimates each word's time from the length of what is said for it."""
     lengths = [len(term.said) + 4 * sum(map(str.isdigit, term.said)) + 1 for term in found]
     pauses = [0 if term.said[-1].isalnum() else 2 for term in found]
     elapsed = list(accumulate(map(sum, zip(lengths, pauses, strict=True))))
-    return tuple(
-        ((time - pause) / elapsed[-1], offsets[term.end - 1] + 1)
-        for term, time, pause in zip(found, elapsed, pauses, strict=True)
-        if not re.match(rf"[^\W{IDEOGRAPHS}]", text[term.end :])
-    )
+    words, first = [], 0
+    for index, term in enumerate(found):
+        if not re.match(rf"[^\W{IDEOGRAPHS}]", text[term.end :]):
+            share = (elapsed[index] - pauses[index]) / elapsed[-1]
+            words.append(Word(_joined(found[first : index + 1]), offsets[term.end - 1] + 1, share))
+            first = index + 1
+    return tuple(words)
 
 
 def _word_count(text: str) -> int:

@@ -4,7 +4,7 @@ In a language whose lexicon is not whole, plain numbers and signs stay for the v
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -37,6 +37,8 @@ _WORDED = (
 )
 _UNWORDED = (*_FIRST, measures, abbreviations, agreement, minus)
 
+Rule = tuple[re.Pattern[str], Callable[[Match], str | None]]
+
 _WORD = re.compile(rf"{LETTER}+(?:['’-]{LETTER}+)*|[{IDEOGRAPHS}]")
 _LEFT_TO_THE_VOICE = re.compile(rf"\d+(?:[-.,:/]\d+)*|[$%&+=@{SIGNS}]")
 
@@ -51,15 +53,17 @@ class Term:
     verbatim: bool = False
 
 
-def terms(text: str, language: str, after: str = "") -> list[Term]:
+def terms(text: str, language: str, after: str = "", own: Sequence[Rule] = ()) -> list[Term]:
     """Return the spoken form of each part of `text`. Punctuation stays with the term before it.
 
     `after` is what came just before it in the same sentence: "in " makes "1999" a year, and "PIN: " a code.
+    An agent's `own` rules come before the language's.
     """
     found: list[Term] = []
+    rules = (*own, *_rules(language))
     text, at = after + text, len(after)
     while at < len(text):
-        if term := None if text[at] == " " else _term_at(text, at, language):
+        if term := None if text[at] == " " else _term_at(text, at, language, rules):
             found.append(term)
             at = term.end
             continue
@@ -70,8 +74,8 @@ def terms(text: str, language: str, after: str = "") -> list[Term]:
     return [replace(term, start=term.start - len(after), end=term.end - len(after)) for term in found]
 
 
-def _term_at(text: str, at: int, language: str) -> Term | None:
-    for pattern, say in _rules(language):
+def _term_at(text: str, at: int, language: str, rules: Sequence[Rule]) -> Term | None:
+    for pattern, say in rules:
         if (match := pattern.match(text, at)) and (said := say(match)):
             # The stop of an abbreviation at the very end is also the sentence's.
             ends_sentence = match[0].endswith(".") and not text[match.end() :].strip()
@@ -94,7 +98,7 @@ def _mark_at(text: str, at: int) -> str:
 
 
 @cache
-def _rules(language: str) -> tuple[tuple[re.Pattern[str], Callable[[Match], str | None]], ...]:
+def _rules(language: str) -> tuple[Rule, ...]:
     lexicon = lexicon_for(language)
     kinds = _WORDED if lexicon.worded else _UNWORDED
     return tuple((re.compile(pattern), say) for kind in kinds for pattern, say in kind(lexicon))

@@ -8,6 +8,7 @@ from boltvoice.speech.audio import Audio, Resampler, Samples
 from boltvoice.speech.echo import EchoCanceller
 from boltvoice.speech.vad import RATE
 from boltvoice.voice.session import VoiceSession
+from boltvoice.voice.timing import Marks
 
 # The two devices have clocks of their own. The record of what was played may fall this far behind, no more.
 _MOST_LAG = RATE // 10
@@ -24,9 +25,9 @@ class Duplex:
         self._played = np.zeros(0, dtype=np.float32)
         self._lock = threading.Lock()
 
-    def speaker(self, count: int) -> Samples:
+    def speaker(self, count: int, marks: Marks | None = None) -> Samples:
         """Return exactly `count` samples to play. It may be called from the sound card's thread."""
-        samples = self._session.play(count)
+        samples = self._session.play(count, marks)
         samples = np.pad(samples, (0, count - len(samples)))
         if self._canceller:
             with self._lock:

@@ -10,7 +10,7 @@ from boltvoice.voice.session import VoiceSession
 # Seconds.
 _BLOCK = 0.05
 _LEAD = 0.2  # Sound is sent this far ahead of the speaker, so a pause takes this long to be heard.
-_STREAM_ENDED = 1.5
+STREAM_ENDED = 1.5
 
 
 class NetworkAudio:
@@ -27,7 +27,7 @@ class NetworkAudio:
                 session.press()
             session.hear(Audio(audio.samples[start : start + audio.rate], audio.rate))
             # Silence is counted in sound, so a peer that stops sending would keep the floor for ever.
-            self._after(_STREAM_ENDED, self._stalled)
+            self._after(STREAM_ENDED, self._stalled)
             await asyncio.sleep(0)  # A long recording in one frame must not hold up other peers.
 
     async def transmit(self, send: Callable[[Audio, Playback], None]) -> None:

@@ -42,6 +42,13 @@ class Tape:
         with self._lock:
             self._add(1, audio)
 
+    def finish(self) -> None:
+        """Write what is left of the longer side. A transport may have no microphone at all."""
+        with self._lock:
+            length = max(map(len, self._sides))
+            self._sides = [np.pad(side, (0, length - len(side))) for side in self._sides]
+        self.user(Audio(self._sides[0][:0], TAPE_RATE))
+
     def _add(self, side: int, audio: Audio) -> None:
         if (side, audio.rate) not in self._resamplers:
             self._resamplers[side, audio.rate] = Resampler(audio.rate, TAPE_RATE)
