@@ -7,6 +7,7 @@ from boltvoice import (
     Agent,
     ConversationReset,
     InputError,
+    Message,
     Model,
     ReplyText,
     ToolContext,
@@ -15,6 +16,7 @@ from boltvoice import (
     tool,
 )
 from boltvoice.agent.conversation import core_of
+from boltvoice.agent.history import Item
 from tests.agent.counter import COUNTER, said
 from tests.scripted import call, until
 from tests.server.clients import ENDLESS
@@ -134,6 +136,15 @@ async def test_idle_conversation_starts_afresh_but_not_while_someone_speaks(coun
     await asyncio.sleep(0.05)
     assert conversation.messages
     core_of(conversation).set_busy(False)
+    await until(events, ConversationReset)
+    assert not conversation.messages
+
+
+async def test_history_that_a_client_adds_is_reset_too(counter):
+    conversation = counter(reset_after=0.01)
+    events = conversation.events()
+    await asyncio.sleep(0)
+    core_of(conversation).add(Item(Message("assistant", "That is all, Ada.")))
     await until(events, ConversationReset)
     assert not conversation.messages
 

@@ -194,6 +194,9 @@ class Core:
             if role == "assistant" and self.responses:
                 self.responses[-1].withdraw_question()
         self.history.add(item, before=before, new_turn=role == "user" and at_end)
+        if role != "system":
+            self._silence.restart()
+        self._wake()
         self._loop.call_soon(self._trim)
 
     def respond(
