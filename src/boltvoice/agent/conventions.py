@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from boltvoice.agent.events import ToolResult
-from boltvoice.agent.values import valid_text
 from boltvoice.chat.messages import CURRENT_STATE, TOOL_UPDATE, Message
 from boltvoice.chat.notation import compact
+from boltvoice.chat.unicode import valid_text
 from boltvoice.errors import InputError
 from boltvoice.settings import limits
 from boltvoice.speech.text.lexicons import primary_language

@@ -20,7 +20,6 @@ from boltvoice.agent.history import Item
 from boltvoice.agent.lookahead import Lookahead
 from boltvoice.agent.structured import structured_reply
 from boltvoice.agent.tools.runner import ToolRun
-from boltvoice.agent.values import valid_outputs
 from boltvoice.agent.visit import Visit
 from boltvoice.agent.window import Window
 from boltvoice.chat.messages import Message, Schema, ToolCall
@@ -364,7 +363,7 @@ class Response:
         generated, reasoning = _Generated([]), ""
         request = replace(request, ticket=self._ticket)
         ahead = self._lookahead and self._lookahead.outputs_for(request)
-        outputs = valid_outputs(ahead or self.window.engine.generate(request))
+        outputs = ahead or self.window.engine.generate(request)
         async with contextlib.aclosing(outputs):
             async for output in outputs:
                 self.first_output_at = self.first_output_at or time.perf_counter()

@@ -9,7 +9,6 @@ import contextlib
 from dataclasses import replace
 
 from boltvoice.agent.notes import lines_of
-from boltvoice.agent.values import valid_text
 from boltvoice.agent.visit import Visit
 from boltvoice.agent.window import Window
 from boltvoice.chat.messages import Message
@@ -55,7 +54,7 @@ async def summarise(window: Window, visit: Visit, ticket: Ticket) -> bool:
     text = "".join(output.text for output in written if isinstance(output, Words))
     if isinstance(finished, Finished) and finished.reason == "length":
         text = text.rpartition("\n")[0] or text
-    notes.add(valid_text(text), int(window.room * _NOTES_SHARE * _BYTES_A_TOKEN))
+    notes.add(text, int(window.room * _NOTES_SHARE * _BYTES_A_TOKEN))
     notes.next_turn, notes.window_start = next_turn, first_turn
     if missed:
         del notes.missed[: min(missed, len(lines))]

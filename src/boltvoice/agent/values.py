@@ -1,39 +1,20 @@
 """Whatever a tool returns or an application sets, as JSON data whose text is valid Unicode."""
 
-import contextlib
 import itertools
 import logging
 import re
-from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pydantic_core
 
-from boltvoice.chat.output import Output, Thought, Words
+from boltvoice.chat.unicode import valid_text as valid_text
 from boltvoice.errors import InputError
 from boltvoice.settings import limits
 
 logger = logging.getLogger(__name__)
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
-
-
-def valid_text(text: str) -> str:
-    """Return text that UTF-8 can hold: halves of a surrogate pair are joined, and a lone one is U+FFFD."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-async def valid_outputs(outputs: AsyncGenerator[Output, None]) -> AsyncGenerator[Output, None]:
-    """`valid_text` for a generation. A remote server may split a pair between two chunks."""
-    half = ""
-    async with contextlib.aclosing(outputs):
-        async for output in outputs:
-            if isinstance(output, Words | Thought):
-                text = half + output.text
-                half = text[-1] if "\ud800" <= text[-1:] <= "\udbff" else ""
-                output = replace(output, text=valid_text(text.removesuffix(half)))
-            yield output
 
 
 def plain_data(value: object, most_values: int | None = None) -> Any:

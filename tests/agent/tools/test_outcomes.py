@@ -15,8 +15,7 @@ import pytest
 
 from boltvoice import Agent, Model, Say, tool
 from boltvoice.agent.tools import attempt
-from boltvoice.agent.values import plain_data, valid_outputs
-from boltvoice.chat.output import Words
+from boltvoice.agent.values import plain_data
 from tests.agent.counter import said
 from tests.scripted import call
 
@@ -73,14 +72,6 @@ def test_value_becomes_json(value, data):
 def test_address_of_an_object_is_left_out_with_a_warning(caplog):
     assert plain_data([object()]) == ["<object object>"]
     assert "not JSON data" in caplog.text
-
-
-async def test_pair_that_the_model_splits_is_joined():
-    async def chunks():
-        for text in ("Hi \ud83d", "\ude00 \udc80"):
-            yield Words(text)
-
-    assert [output.text async for output in valid_outputs(chunks())] == ["Hi ", "😀 \ufffd"]
 
 
 class UnprintableError(Exception):

@@ -5,7 +5,7 @@ import dis
 import sys
 from pathlib import PurePath
 
-from boltvoice.agent.values import valid_text
+from boltvoice.chat.unicode import valid_text
 from boltvoice.errors import BoltvoiceError
 
 

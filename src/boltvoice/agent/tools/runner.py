@@ -13,8 +13,9 @@ from boltvoice.agent.tools.base import FunctionTool, Tool
 from boltvoice.agent.tools.context import Host
 from boltvoice.agent.tools.failures import explain
 from boltvoice.agent.tools.say import Say
-from boltvoice.agent.values import plain_data, valid_text
+from boltvoice.agent.values import plain_data
 from boltvoice.chat.messages import ToolCall
+from boltvoice.chat.unicode import valid_text
 from boltvoice.scope import TaskScope
 from boltvoice.settings import limits
 

@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 
-from boltvoice.agent.values import valid_text
+from boltvoice.chat.unicode import valid_text
 from boltvoice.errors import InputError
 
 

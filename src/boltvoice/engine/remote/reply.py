@@ -7,6 +7,7 @@ from typing import Any
 
 from boltvoice.chat.messages import ToolCall, new_id
 from boltvoice.chat.output import Finished, MalformedCall, Output, Thought, Usage, Words
+from boltvoice.chat.unicode import ValidStream, valid_text
 from boltvoice.chat.wire import message_from_wire
 from boltvoice.engine.protocol import Request
 from boltvoice.engine.stops import StopFilter
@@ -28,6 +29,7 @@ class Reply:
         self._request = request
         # Stop strings are ours to find, because a server would also stop at one inside a thought.
         self._stops = StopFilter(request.stop)
+        self._words, self._thought = ValidStream(), ValidStream()
         self._calls: list[_Fragments] = []
         self._reason: str | None = None
         self._usage = Usage()
@@ -53,16 +55,18 @@ class Reply:
         for fragment in delta.get("tool_calls") or ():
             self._add(fragment)
         events: list[Output] = []
-        if thought := delta.get("reasoning_content") or delta.get("reasoning"):
-            events.append(Thought(str(thought)))
-        words = delta.get("content") or ""
+        if thought := self._thought.feed(str(delta.get("reasoning_content") or delta.get("reasoning") or "")):
+            events.append(Thought(thought))
+        words = self._words.feed(delta.get("content") or "")
         if words := self._stops.feed(words if self._has_words else words.lstrip()):
             self._has_words = True
             events.append(Words(words))
         return events
 
     def finish(self) -> list[Output]:
-        events: list[Output] = [Words(held)] if (held := self._stops.flush()) else []
+        held = "" if self.stopped else self._stops.feed(self._words.flush())
+        held += self._stops.flush()
+        events: list[Output] = [Words(held)] if held else []
         cut = self._reason == "length" and not self.stopped
         wanted = [] if self._request.calls == "none" or self.stopped else self._calls
         for call in wanted if self._request.parallel else wanted[:1]:
@@ -82,11 +86,11 @@ class Reply:
 
 
 def _read_call(call: _Fragments, *, may_be_cut: bool) -> ToolCall | MalformedCall:
-    malformed = MalformedCall(f"{call.name}{call.arguments}")
+    malformed = MalformedCall(valid_text(f"{call.name}{call.arguments}"))
     if may_be_cut and not call.arguments.strip():
         return malformed
     # An id of our own, because some servers count from zero in every reply.
-    fields = {"id": new_id("call"), "function": {"name": call.name, "arguments": call.arguments}}
+    fields = {"id": new_id("call"), "function": {"name": call.name, "arguments": valid_text(call.arguments)}}
     try:
         return message_from_wire({"role": "assistant", "tool_calls": [fields]}).tool_calls[0]
     except InputError:
