@@ -175,7 +175,7 @@ async def test_the_examples_house_outlasts_every_conversation(serve, visit, scri
     page = await visit(server := await serve(home.agent))
     await ask(page, scripted, "Let me in.", call("unlock_front_door"))
     await page.get_by_role("button", name="Approve").click()
-    await expect(page.locator(".assistant").last).to_have_text("Fine.")
+    await expect(page.locator(".assistant").last).to_have_text("The front door is unlocked.")
     await page.get_by_role("button", name="Start over").click()
     for tab in (page, await visit(server)):
         await ask(tab, scripted, "Is it locked?", "No.")

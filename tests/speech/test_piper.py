@@ -125,3 +125,12 @@ def test_speaker_is_chosen_by_name_or_number(tmp_path):
     assert lengths == pytest.approx([1, 2], abs=0.05)
     with pytest.raises(InputError, match="below 3, or a name such as ann, bob, cy"):
         load_voice(voice=f"{model}?speaker=dee")
+
+
+def test_long_sentence_is_made_in_short_runs_that_lose_no_word(speech):
+    text = " and ".join(["we have two screens in stock today"] * 5)
+    runs = speech.voice._voice.phonemize(text)
+    assert len(runs) > 1 and max(map(len, runs)) <= 90
+    audio = speech.voice.synthesise(text)
+    assert all(run[0] == " " for run in runs[1:])
+    assert speech.recogniser.transcribe(audio).lower().count("stock") >= 4

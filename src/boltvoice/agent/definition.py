@@ -13,7 +13,7 @@ from boltvoice.agent.events import ConversationEnded
 from boltvoice.agent.idle import Idle
 from boltvoice.agent.tools import Tool, tool
 from boltvoice.agent.tools.context import ToolContext
-from boltvoice.agent.values import valid_text
+from boltvoice.chat.unicode import valid_text
 from boltvoice.errors import InputError
 from boltvoice.settings import limits
 

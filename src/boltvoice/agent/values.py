@@ -8,7 +8,7 @@ from typing import Any
 
 import pydantic_core
 
-from boltvoice.chat.unicode import valid_text as valid_text
+from boltvoice.chat.unicode import valid_text
 from boltvoice.errors import InputError
 from boltvoice.settings import limits
 

@@ -30,7 +30,24 @@ _EXTRAS = {
     "thai": "th",
 }  # Piper's, for each type of phoneme that needs one.
 
+_MOST_PHONEMES = 90  # About 6 s. A run takes 20 MB for each second that it makes.
+
 _models: Shared[PiperVoice] = Shared()
+
+
+class _BoundedVoice(PiperVoice):
+    def phonemize(self, text: str) -> list[list[str]]:
+        return [run for sentence in super().phonemize(text) for run in _runs(sentence)]
+
+
+def _runs(phonemes: list[str]) -> list[list[str]]:
+    """Halve a long sentence between words, until its parts are short enough."""
+    if len(phonemes) <= _MOST_PHONEMES:
+        return [phonemes]
+    middle = len(phonemes) // 2
+    gaps = (at for at in range(1, len(phonemes) - 1) if phonemes[at] == " ")
+    gap = min(gaps, key=lambda at: abs(at - middle), default=middle)
+    return _runs(phonemes[:gap]) + _runs(phonemes[gap:])
 
 
 class Piper:
@@ -51,7 +68,7 @@ class Piper:
         def load() -> PiperVoice:
             session = (_timed_session if timed else onnx_session)(model, threads or default_threads())
             # A pinyin voice downloads a model of its own, by default into the working directory.
-            return PiperVoice(
+            return _BoundedVoice(
                 session, config, espeak_data_dir=_espeak_data(), download_dir=settings.models_dir()
             )
 
@@ -66,7 +83,7 @@ class Piper:
                 normalize_audio=False,
             )
             self._voice = _models.get((model, configuration, threads, timed), load)
-            trial = np.concatenate([sentence.samples for sentence in self._sentences("1, 2, 3, 4.")])
+            trial = np.concatenate([sentence.samples for sentence, _ in self._sentences("1, 2, 3, 4.")])
         except _NoSuchSpeakerError:
             raise
         except Exception as error:  # ONNX Runtime's errors have no common base.
@@ -88,16 +105,17 @@ class Piper:
         sentences, parts, seconds = self._sentences(text), [np.zeros(0, dtype=np.float32)], 0.0
         words: tuple[Span, ...] = ()
         phonemes: tuple[Span, ...] = ()
-        for sentence in sentences:
+        for sentence, mark in sentences:
             gain = min(self._gain, 0.99 / max(float(np.abs(sentence.samples).max()), 1e-3))
             louder = replace(sentence, samples=sentence.samples * np.float32(gain))
-            part = with_pause(louder, text if sentence is sentences[-1] else ".")
+            part = with_pause(louder, text if sentence is sentences[-1][0] else mark)
             parts.append(part.samples)
             words, phonemes = words + shifted(part.words, seconds), phonemes + shifted(part.phonemes, seconds)
             seconds += part.seconds
         return Audio(np.concatenate(parts), self.rate, words=words, phonemes=phonemes)
 
-    def _sentences(self, text: str) -> list[Audio]:
+    def _sentences(self, text: str) -> list[tuple[Audio, str]]:
+        """Return the sound of each, with its last symbol."""
         # Piper reads what stands in double brackets as phonemes, and eSpeak stops at a NUL.
         plain = "".join(c if c.isprintable() and c not in "[]" else " " for c in text)
         if not any(c.isalnum() for c in plain):
@@ -108,7 +126,8 @@ class Piper:
                 (one.phoneme, int(one.num_samples) / self.rate) for one in piece.phoneme_alignments or ()
             ]
             words, phonemes = timed_phonemes(symbols)
-            sentences.append(Audio(piece.audio_float_array, self.rate, words=words, phonemes=phonemes))
+            sound = Audio(piece.audio_float_array, self.rate, words=words, phonemes=phonemes)
+            sentences.append((sound, "".join(piece.phonemes).rstrip()[-1:]))
         return sentences
 
 
