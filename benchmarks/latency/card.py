@@ -51,8 +51,8 @@ class Card:
     def tapping(self, play, rate):
         """Wrap a function that returns the speaker's next samples, so that they are played here."""
 
-        def tapped(count):
-            self.play(samples := play(count), rate)
+        def tapped(*arguments):
+            self.play(samples := play(*arguments), rate)
             return samples
 
         return tapped
