@@ -128,9 +128,12 @@ def test_speaker_is_chosen_by_name_or_number(tmp_path):
 
 
 def test_long_sentence_is_made_in_short_runs_that_lose_no_word(speech):
-    text = " and ".join(["we have two screens in stock today"] * 5)
+    text = (
+        "We have a screen for your phone in the back room and my colleague can fit it while you wait "
+        "in the garden or you can leave it here with us and come back after lunch"
+    )
     runs = speech.voice._voice.phonemize(text)
     assert len(runs) > 1 and max(map(len, runs)) <= 90
     audio = speech.voice.synthesise(text)
     assert all(run[0] == " " for run in runs[1:])
-    assert speech.recogniser.transcribe(audio).lower().count("stock") >= 4
+    assert all(word in speech.recogniser.transcribe(audio).lower() for word in ("screen", "garden", "lunch"))
