@@ -9,7 +9,7 @@ import numpy as np
 RATE = 16_000
 BLOCK = RATE // 50
 AUDIBLE = 0.01
-TIMEOUT_SECONDS = 120
+TIMEOUT_SECONDS = 90
 _NOTICEABLE_SECONDS = 0.1
 _BUFFER_SECONDS = 0.02  # A block may come this late without a gap.
 

@@ -3,8 +3,10 @@
 import asyncio
 import functools
 import json
+import os
 import re
 import sys
+import traceback
 from pathlib import Path
 
 import faster_whisper.transcribe
@@ -205,7 +207,13 @@ async def main():
     print("{}", flush=True)
     while line := await asyncio.to_thread(sys.stdin.readline):
         order = json.loads(line)
-        print(json.dumps(await getattr(bot, order.pop("do"))(**order)), flush=True)
+        try:
+            print(json.dumps(await getattr(bot, order.pop("do"))(**order)), flush=True)
+        except TimeoutError:
+            print("null", flush=True)
+        except Exception:
+            traceback.print_exc()
+            os._exit(1)  # Its tasks would outlive a cancellation.
     await bot.worker.cancel()
     await running
 

@@ -77,6 +77,9 @@ async def put(sides, clips, outputs=None, *, whole=True):
         for side in sides[:: -1 if index % 2 else 1]:
             await _machine_at_rest()
             result = await side.turn(clip, outputs[clip.text] if outputs else (), whole=whole)
+            if result is None:  # Leaving the turn out favours Pipecat.
+                print(f"{side.name} gave no whole answer to {clip.text!r}", file=sys.stderr)
+                continue
             turns[side.name].append({"clip": clip.name, "said": clip.text, **result})
             times = " ".join(
                 f"{key[:-3]} {value:.0f}" for key, value in result.items() if key.endswith("_ms")
