@@ -7,7 +7,7 @@ import random
 import pytest
 
 from benchmarks.cancellations import ROUTES, Clients
-from boltvoice import Model
+from boltvoice import Agent, Model
 from boltvoice.engine.loading import reach_engine
 from tests.chat_server import streamed
 from tests.server.clients import ENDLESS, chat, eventually
@@ -17,7 +17,7 @@ from tests.server.clients import ENDLESS, chat, eventually
 async def test_clients_that_leave_at_any_moment_free_everything(
     serve, scripted, scripted_model, speech_models, chat_server, engine
 ):
-    await speech_models.load("en", None)
+    await speech_models.load(Agent(""))
     endless = f"Well, let me see now. {ENDLESS}"
     scripted.otherwise = lambda request: endless
     chat_server.answers.extend([streamed({"content": endless[:60]}, finish=None, hangs=True)] * 200)

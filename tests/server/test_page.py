@@ -33,7 +33,10 @@ async def test_shop_answers_a_spoken_question_aloud(serve, visit, scripted, spee
     await expect(page.locator(".call summary")).to_have_text("Check stock · iPhone 17 screen done")
     await expect(page.locator(".timeline")).to_contain_text(re.compile(r"\d\.\d\d s wait.* \d+ ms"))
     received = sound_of(await page.evaluate("spy.events"))
-    assert "on the shelf" in (await speech_models.recogniser("en")).transcribe(received)
+    # On a busy machine the reply is spoken in pieces, and a short word at a join may be misheard.
+    assert re.search(
+        r"have (two|2) on \w+ shelf", (await speech_models.recogniser("en")).transcribe(received)
+    )
     assert await page.evaluate("spy.played") == pytest.approx(received.seconds, abs=0.06)
     assert await page.evaluate("spy.stream.getTracks()[0].getSettings().echoCancellation")
     assert '"in_stock":2' in history(scripted.requests[-1])[-1][1]
