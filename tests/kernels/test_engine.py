@@ -27,7 +27,10 @@ async def likeliest(server, tokens, slot):
 
 
 async def predictions(options, length, folder):
-    """For two slots at once, then for a few tokens more, and then after a rewind."""
+    """For two slots at once, then for a few tokens more, and then after a rewind.
+
+    How the two slots fall into batches depends on timing, so the rounding differs from run to run.
+    """
     async with trial(options, folder) as run:
         server, tokens = run.server, await run.prompt(length)
         both = await asyncio.gather(likeliest(server, tokens[:-5], 0), likeliest(server, tokens[7:], 1))
@@ -37,9 +40,10 @@ async def predictions(options, length, folder):
 @pytest.mark.parametrize(
     ("model", "changes", "tolerance"),
     [
-        ("twin", {}, 0.05),
-        ("twin", {"cache_type": "q8_0", "whole_cache": False}, 0.05),
-        ("twin", {"drafter": True}, 0.05),
+        ("twin", {}, 0.1),
+        # With this cache ggml also rounds the queries to 8 bits, and we do not.
+        ("twin", {"cache_type": "q8_0", "whole_cache": False}, 0.15),
+        ("twin", {"drafter": True}, 0.1),
         ("tiny", {}, 0.3),
     ],
 )
